@@ -1,0 +1,1 @@
+"""Tensors to scores and a loss."""

@@ -1,0 +1,91 @@
+"""A linear-chain conditional random field (Lafferty, McCallum and Pereira, 2001), apart from any network."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+IMPOSSIBLE = -1e4  # a score whose probability rounds to zero; unlike -inf, it leaves gradients finite
+
+
+@dataclass(frozen=True)
+class LinearChain:
+    """A distribution over the tag sequences of a batch.
+
+    Args:
+        emissions: (batch, length, tags), the score of each tag at each position.
+        transitions: (tags, tags), the score of going from the row's tag to the column's.
+        mask: (batch, length), true on a prefix of each row that holds at least one position.
+    """
+
+    emissions: Tensor
+    transitions: Tensor
+    mask: Tensor
+
+    def log_probability(self, tags: Tensor) -> Tensor:
+        """Return the log-probability of each row of `tags`: (batch, length) -> (batch,)."""
+        return self._step_scores(tags).sum(dim=1) - self.log_partition
+
+    @cached_property
+    def log_partition(self) -> Tensor:
+        return self._at_end(self._forward_scores).logsumexp(dim=-1)
+
+    def best_tags(self) -> Tensor:
+        """Return the most probable tags, (batch, length), by Viterbi's algorithm. Padding repeats the last tag."""
+        first, *others = self.emissions.unbind(dim=1)
+        scores, pointers = [first], []
+        for emission in others:
+            best, pointer = (scores[-1][:, :, None] + self.transitions).max(dim=1)
+            scores.append(best + emission)
+            pointers.append(pointer)
+
+        tags = [self._at_end(torch.stack(scores, dim=1)).argmax(dim=-1)]
+        for position in range(len(pointers), 0, -1):
+            previous = _pick(pointers[position - 1], tags[-1])
+            tags.append(torch.where(self.mask[:, position], previous, tags[-1]))
+        return torch.stack(tags[::-1], dim=1)
+
+    def span_probabilities(self, tags: Tensor, spans: Tensor) -> Tensor:
+        """Return the marginal probability that each span has the tags that `tags` gives it.
+
+        Args:
+            tags: (batch, length).
+            spans: (spans, 3), each a row of the batch, a start and an exclusive end.
+        """
+        rows, starts, ends = spans.unbind(dim=1)
+        running = self._step_scores(tags).cumsum(dim=1)
+        up_to = _pick(self._forward_scores, tags) - running
+        onward = _pick(self._backward_scores, tags) + running
+        return (up_to[rows, starts] + onward[rows, ends - 1] - self.log_partition[rows]).exp()
+
+    @cached_property
+    def _forward_scores(self) -> Tensor:
+        """Alpha, (batch, length, tags): all ways to reach a tag, its own emission included."""
+        first, *others = self.emissions.unbind(dim=1)
+        scores = [first]
+        for emission in others:
+            scores.append((scores[-1][:, :, None] + self.transitions).logsumexp(dim=1) + emission)
+        return torch.stack(scores, dim=1)
+
+    @cached_property
+    def _backward_scores(self) -> Tensor:
+        """Beta, (batch, length, tags): all ways to go on from a tag."""
+        scores = [torch.zeros_like(self.emissions[:, 0])]
+        for position in range(self.emissions.size(1) - 1, 0, -1):
+            ahead = scores[-1] + self.emissions[:, position]
+            scores.append((ahead[:, None, :] + self.transitions).logsumexp(dim=2) * self.mask[:, position, None])
+        return torch.stack(scores[::-1], dim=1)
+
+    def _step_scores(self, tags: Tensor) -> Tensor:
+        """Return each position's emission plus the transition into it, (batch, length); zero on padding."""
+        transitions = pad(self.transitions[tags[:, :-1], tags[:, 1:]], (1, 0))
+        return (_pick(self.emissions, tags) + transitions) * self.mask
+
+    def _at_end(self, scores: Tensor) -> Tensor:
+        return scores[torch.arange(len(scores)), self.mask.sum(dim=1) - 1]
+
+
+def _pick(scores: Tensor, tags: Tensor) -> Tensor:
+    return scores.gather(-1, tags[..., None]).squeeze(-1)

@@ -1,0 +1,241 @@
+"""FLAT: Chinese NER using a Flat-Lattice Transformer (Li, Yan, Qiu and Huang, ACL 2020).
+
+A sentence's characters and all lexicon words found in it form one sequence of spans. The spans attend to each other
+by relative position alone, and a CRF tags the characters.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, PreTrainedConfig
+from transformers import initialization as init
+from transformers.utils import ModelOutput
+
+from latticework.configuration.base import IGNORED
+from latticework.configuration.flat import PAD_ID, UNKNOWN_ID, FlatConfig
+from latticework.configuration.tags import continues, goes_on, may_follow
+from latticework.modeling.base import LatticeworkModel, SharedDropout
+from latticework.modeling.crf import IMPOSSIBLE, LinearChain
+from latticework.modeling.span_attention import Relations, SpanAttention, SpanPositions
+
+EMBEDDING_STD = 0.25
+
+
+class TokenEmbedding(nn.Embedding):
+    """An embedding that, in training, now and then takes a token for unknown, so that new ones are no surprise."""
+
+    def __init__(self, vocab_size: int, width: int, dropout: float) -> None:
+        super().__init__(vocab_size, width, padding_idx=PAD_ID)
+        self.dropout = dropout
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if self.training:
+            ids = ids.masked_fill(torch.rand(ids.shape, device=ids.device) < self.dropout, UNKNOWN_ID)
+        return super().forward(ids)
+
+
+class CharacterEmbeddings(nn.Module):
+    def __init__(self, config: FlatConfig, encoder_size: int) -> None:
+        super().__init__()
+        self.characters = TokenEmbedding(config.vocab_size, config.character_size, config.character_dropout)
+        self.bigrams = TokenEmbedding(config.bigram_vocab_size, config.bigram_size, config.bigram_dropout)
+        self.dropout = SharedDropout(config.embedding_dropout)
+        self.projection = nn.Linear(config.character_size + config.bigram_size + encoder_size, config.hidden_size)
+
+    def forward(self, input_ids: Tensor, bigram_ids: Tensor, encoded: Tensor | None) -> Tensor:
+        parts = [self.characters(input_ids), self.bigrams(bigram_ids)]
+        if encoded is not None:
+            parts.append(encoded * EMBEDDING_STD)
+        characters: Tensor = self.projection(self.dropout(torch.cat(parts, dim=-1)))
+        return characters
+
+
+class WordEmbeddings(nn.Module):
+    """A word is its identity plus its type. The type alone speaks for a user's word that training never saw."""
+
+    def __init__(self, config: FlatConfig) -> None:
+        super().__init__()
+        self.words = TokenEmbedding(config.word_vocab_size, config.word_size, config.word_dropout)
+        self.types = nn.Embedding(config.num_word_types, config.hidden_size)
+        self.dropout = SharedDropout(config.embedding_dropout)
+        self.projection = nn.Linear(config.word_size, config.hidden_size)
+
+    def forward(self, word_ids: Tensor, word_type_ids: Tensor) -> Tensor:
+        words: Tensor = self.projection(self.dropout(self.words(word_ids))) + self.types(word_type_ids)
+        return words
+
+
+class WordMarks(nn.Module):
+    """Tells each character which words begin at it, run through it and end at it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(width, 3 * width, bias=False)
+
+    def forward(self, words: Tensor, heads: Tensor, tails: Tensor, word_mask: Tensor, length: int) -> Tensor:
+        positions = torch.arange(length, device=words.device)[:, None]
+        heads, tails = heads[:, None], tails[:, None]
+        roles = torch.stack([positions == heads, (heads < positions) & (positions < tails), positions == tails], dim=-1)
+        roles = (roles & word_mask[:, None, :, None]).flatten(2)  # (batch, length, words * 3)
+        marks: Tensor = self.projection(words).view(len(words), roles.size(2), words.size(2))
+        return roles.to(marks.dtype) @ marks
+
+
+class FlatLayer(nn.Module):
+    def __init__(self, config: FlatConfig) -> None:
+        super().__init__()
+        self.residual = config.residual
+        self.attention = SpanAttention(config.hidden_size, config.num_attention_heads)
+        self.attention_norm = nn.LayerNorm(config.hidden_size)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(config.hidden_size, config.intermediate_size),
+            nn.ReLU(),
+            nn.Linear(config.intermediate_size, config.hidden_size),
+        )
+        self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
+        self.dropout = SharedDropout(config.hidden_dropout)
+
+    def forward(self, hidden_states: Tensor, spans: Tensor, relations: list[Relations], span_mask: Tensor) -> Tensor:
+        attended = self.attention(hidden_states, spans, relations, span_mask)
+        hidden_states = self.attention_norm(self._add(hidden_states, attended))
+        hidden_states = self.feed_forward_norm(self._add(hidden_states, self.feed_forward(hidden_states)))
+        return hidden_states
+
+    def _add(self, hidden_states: Tensor, update: Tensor) -> Tensor:
+        update = self.dropout(update)
+        return hidden_states + update if self.residual else update
+
+
+class FlatCrf(nn.Module):
+    """Learned transitions between BMES tags. Ill-formed sequences have no probability."""
+
+    def __init__(self, tags: list[str]) -> None:
+        super().__init__()
+        self.transitions = nn.Parameter(torch.zeros(len(tags), len(tags)))
+        self.never_next = [[not may_follow(previous, tag) for tag in tags] for previous in tags]
+        self.never_first = [continues(tag) for tag in tags]
+        self.never_last = [goes_on(tag) for tag in tags]
+
+    def forward(self, logits: Tensor, mask: Tensor, banned: Tensor | None = None) -> LinearChain:
+        """Return the distribution over tags, on the device of `logits`. `banned` rules out further (position, tag)."""
+        positions = torch.arange(mask.size(1), device=mask.device)[:, None]
+        is_first, is_last = positions == 0, positions == mask.sum(dim=1)[:, None, None] - 1
+        ruled_out = (is_first & mask.new_tensor(self.never_first)) | (is_last & mask.new_tensor(self.never_last))
+        if banned is not None:
+            ruled_out |= banned
+        # The softmax changes no probability, but keeps the sums along a sentence small and so precise.
+        emissions = logits.log_softmax(dim=-1).masked_fill(ruled_out, IMPOSSIBLE)
+        transitions = self.transitions.to(logits).masked_fill(mask.new_tensor(self.never_next), IMPOSSIBLE)
+        return LinearChain(emissions, transitions, mask)
+
+
+@dataclass
+class FlatOutput(ModelOutput):
+    """`loss` is the negative log-likelihood per character; `logits` (batch, length, tags) are the CRF's emissions."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+
+
+class FlatModel(LatticeworkModel):
+    """FLAT with its CRF. With `config.encoder_config`, a pretrained encoder reads the characters too: BERT + FLAT."""
+
+    config: FlatConfig
+    base_model_prefix = "flat"
+    accepts_loss_kwargs = True
+    _supports_sdpa = True
+
+    def __init__(self, config: FlatConfig) -> None:
+        super().__init__(config)
+        self.encoder, encoder_size = None, 0
+        if isinstance(config.encoder_config, PreTrainedConfig):
+            self.encoder, encoder_size = AutoModel.from_config(config.encoder_config), config.encoder_config.hidden_size
+            if hasattr(self.encoder, "pooler"):
+                self.encoder.pooler = None  # it would get no gradient, which distributed training refuses
+        self.character_embeddings = CharacterEmbeddings(config, encoder_size)
+        self.word_embeddings = WordEmbeddings(config)
+        self.word_marks = WordMarks(config.hidden_size) if config.mark_words else None
+        self.embedding_norm = nn.LayerNorm(config.hidden_size)
+        self.positions = SpanPositions(config.hidden_size, config.max_distance)
+        self.layers = nn.ModuleList(FlatLayer(config) for _ in range(config.num_hidden_layers))
+        self.dropout = SharedDropout(config.hidden_dropout)
+        self.classifier = nn.Linear(config.hidden_size, len(config.tags))
+        self.crf = FlatCrf(config.tags)
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, nn.Linear):
+            init.xavier_uniform_(module.weight)
+        elif isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=EMBEDDING_STD)
+        elif isinstance(module, SpanAttention | FlatCrf):
+            for parameter in module.parameters(recurse=False):
+                init.zeros_(parameter)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        bigram_ids: Tensor,
+        word_ids: Tensor,
+        word_type_ids: Tensor,
+        word_heads: Tensor,
+        word_tails: Tensor,
+        encoder_input_ids: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
+        encoder_positions: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+    ) -> FlatOutput:
+        """Score the tags of a batch, as `FlatTokenizer` or `FlatCollator` gives it.
+
+        The first three inputs and `labels` are (batch, length); those on words are (batch, words), with inclusive
+        heads and tails. `encoder_positions` (batch, length) points each character at its token in the encoder's input.
+        """
+        mask, word_mask = attention_mask.bool(), word_ids != PAD_ID
+        encoded = self._encode(encoder_input_ids, encoder_attention_mask, encoder_positions)
+        characters = self.character_embeddings(input_ids, bigram_ids, encoded)
+        words = self.word_embeddings(word_ids, word_type_ids)
+        if self.word_marks is not None:
+            characters = characters + self.word_marks(words, word_heads, word_tails, word_mask, mask.size(1))
+
+        positions = torch.arange(mask.size(1), device=mask.device).expand_as(mask)
+        hidden_states = self._attend(
+            spans=self.embedding_norm(torch.cat([characters, words], dim=1)),
+            heads=torch.cat([positions, word_heads], dim=1),
+            tails=torch.cat([positions, word_tails], dim=1),
+            span_mask=torch.cat([mask, word_mask], dim=1),
+            length=mask.size(1),
+        )
+        logits = self.classifier(self.dropout(hidden_states))
+        if labels is None:
+            return FlatOutput(logits=logits)
+
+        log_likelihood = self.crf(logits.float(), mask).log_probability(labels.clamp(min=0)).sum()
+        count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
+        return FlatOutput(loss=-log_likelihood / count, logits=logits)
+
+    def _encode(self, input_ids: Tensor | None, mask: Tensor | None, positions: Tensor | None) -> Tensor | None:
+        if self.encoder is None:
+            return None
+        if positions is None:
+            raise ValueError("This model has an encoder, so it needs the encoder_* inputs that its tokenizer gives.")
+        states: Tensor = self.encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
+        return states.take_along_dim(positions[:, :, None], dim=1)
+
+    def _attend(self, spans: Tensor, heads: Tensor, tails: Tensor, span_mask: Tensor, length: int) -> Tensor:
+        """Run the layers and return the states of the first `length` spans, the characters."""
+        # Only characters go on to the CRF, so words have nothing to ask in the last layer.
+        full_layers = len(self.layers) - 1 if self.config.update_words else 0
+        if full_layers:
+            relations = self.positions(heads, tails, spans.size(1))
+            for layer in self.layers[:full_layers]:
+                spans = layer(spans, spans, relations, span_mask)
+
+        characters, words = spans[:, :length], spans[:, length:]
+        relations = self.positions(heads, tails, length)
+        for layer in self.layers[full_layers:]:
+            characters = layer(characters, torch.cat([characters, words], dim=1), relations, span_mask)
+        return characters

@@ -1,0 +1,1 @@
+"""Plain Python values in and out."""

@@ -1,0 +1,129 @@
+"""The calling rules that all pipelines of the family share.
+
+The stock `Pipeline.__call__` drops extra positional arguments, takes a tuple for one input, runs one item at a time
+and disturbs torch's random state, so this base replaces it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from os import PathLike
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from transformers import Pipeline
+
+T = TypeVar("T")
+Request = dict[str, Any]
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+class LatticeworkPipeline(Pipeline):
+    """Base of the family's pipelines.
+
+    - A request is a string, or a dict of the call's keywords. A list, tuple or `datasets` column of requests gives a
+      list, in order; any other iterable streams lazily. `batch_size=` sets how much the model sees at once.
+    - A request's own keywords win over the call's, and those over the defaults given to `pipeline(...)`.
+    - A call keeps no state in the pipeline, so threads may share one.
+
+    A subclass names its `keywords` and writes three stages: `preprocess` checks one request, `_forward` runs a list of
+    them, and `postprocess` turns one output into plain values.
+    """
+
+    keywords: ClassVar[tuple[str, ...]]  # in positional order; a bare string is the first
+    default_batch_size: ClassVar[int] = 32
+
+    _load_tokenizer: Any = True  # the default would hide the tokenizer's loading errors
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_video_processor: Any = False
+    _load_feature_extractor: Any = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.tokenizer is None:
+            raise ValueError(f"{type(self).__name__} needs the model's tokenizer.")
+        self._batch_size = _checked_batch_size(self._batch_size, self.default_batch_size)
+
+    def convert(self, keyword: str, value: Any) -> Any:
+        """Check a keyword's value and build its structure, such as a `Lexicon` from a dict. Must be idempotent."""
+        return value
+
+    def __call__(self, inputs: Any = None, *args: Any, batch_size: int | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
+        batch_size = _checked_batch_size(batch_size, self._batch_size)
+        shared = self._converted(self._preprocess_params | self._named(inputs, args, kwargs), {})
+        requests = shared.pop(self.keywords[0], None)
+        if requests is None or isinstance(requests, str | Mapping):
+            return self._run([{} if requests is None else requests], shared, batch_size)[0]
+        if isinstance(requests, bytes | bytearray) or not isinstance(requests, Iterable):
+            raise TypeError(f"Expected a string, a dict or an iterable of those, not {type(requests).__name__}.")
+        if isinstance(requests, list | tuple) or _is_column(requests):
+            return self._run(requests, shared, batch_size)
+        return (result for batch in batched(requests, batch_size) for result in self._run(batch, shared, batch_size))
+
+    def save_pretrained(self, save_directory: str | PathLike[str], **kwargs: Any) -> None:
+        """Save model and tokenizer. The stock method would add a stray file and a local path."""
+        assert self.tokenizer is not None
+        self.model.save_pretrained(save_directory, **kwargs)
+        self.tokenizer.save_pretrained(save_directory, **kwargs)
+
+    def _sanitize_parameters(self, **defaults: Any) -> tuple[Request, Request, Request]:
+        converted = self._converted(defaults, {})
+        paths = {keyword: value for keyword, value in defaults.items() if isinstance(value, str | PathLike)}
+        return converted | paths, {}, {}  # a path stays a path, so that each call sees the file as it then is
+
+    def _run(self, requests: Iterable[Any], shared: Request, batch_size: int) -> list[Any]:
+        seen: dict[tuple[str, int], tuple[Any, Any]] = {}
+        prepared = [self.preprocess(shared | self._converted(self._as_dict(request), seen)) for request in requests]
+        if self.model.training:
+            self.model.eval()
+        with self.device_placement(), torch.inference_mode():
+            outputs = self._forward(prepared, batch_size=batch_size)  # type: ignore[arg-type]
+        return [self.postprocess(output) for output in outputs]
+
+    def _named(self, inputs: Any, args: tuple[Any, ...], kwargs: Request) -> Request:
+        """Name the positional arguments, as Python would for a signature made of `keywords`."""
+        if len(args) >= len(self.keywords):
+            raise TypeError(f"Too many positional arguments: this pipeline takes {', '.join(self.keywords)}.")
+        named = dict(zip(self.keywords, (inputs, *args), strict=False))
+        if inputs is None:
+            del named[self.keywords[0]]
+        if repeated := named.keys() & kwargs.keys():
+            raise TypeError(f"{', '.join(sorted(repeated))} was given both by position and by keyword.")
+        return named | kwargs
+
+    def _as_dict(self, request: Any) -> Mapping[str, Any]:
+        if isinstance(request, str):
+            return {self.keywords[0]: request}
+        if isinstance(request, Mapping):
+            return request
+        raise TypeError(f"A request is a string or a dict, not {type(request).__name__}.")
+
+    def _converted(self, given: Mapping[str, Any], seen: dict[tuple[str, int], tuple[Any, Any]]) -> Request:
+        """Convert each value, but an object that `seen` already holds only once."""
+        converted = {}
+        for keyword, value in given.items():
+            if keyword not in self.keywords:
+                raise TypeError(f"Unknown keyword {keyword!r}: this pipeline takes {', '.join(self.keywords)}.")
+            if (keyword, id(value)) not in seen:
+                seen[keyword, id(value)] = value, self.convert(keyword, value)  # holding `value` keeps its id unique
+            converted[keyword] = seen[keyword, id(value)][1]
+        return converted
+
+
+def _is_column(requests: object) -> bool:
+    """Recognise a `datasets` column without importing that library, which a checkpoint's code must not need."""
+    kind = type(requests)
+    return kind.__name__ == "Column" and kind.__module__.startswith("datasets.")
+
+
+def _checked_batch_size(batch_size: object, default: int) -> int:
+    if batch_size is None:
+        return default
+    if not isinstance(batch_size, int) or isinstance(batch_size, bool) or batch_size < 1:
+        raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}.")
+    return batch_size

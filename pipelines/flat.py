@@ -1,0 +1,150 @@
+"""The `lattice-ner` pipeline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from latticework.configuration.tags import closes, continues, opens, tags_to_entities
+from latticework.modeling.flat import FlatModel
+from latticework.pipelines.base import LatticeworkPipeline, Request, batched
+from latticework.pipelines.spans import Span, longest_first, overlapping, stitch
+from latticework.tokenization.characters import fold_width, splits_word
+from latticework.tokenization.flat import BLANK_ID, FlatTokenizer
+from latticework.tokenization.lexicon import Lexicon
+from latticework.tokenization.windows import windows
+
+MAX_CHARACTERS = 20_000_000
+SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
+
+
+@dataclass
+class Document:
+    """One request on its way through the pipeline."""
+
+    text: str
+    lexicon: Lexicon | None
+    forced: list[Span]
+    predicted: list[Span] = field(default_factory=list)
+    read_up_to: int = 0
+
+
+class Window(NamedTuple):
+    document: Document
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.document.text[self.start : self.end]
+
+
+class FlatPipeline(LatticeworkPipeline):
+    """Finds named entities in Chinese text of any length, helped by a lexicon that may change from call to call.
+
+    >>> ner = pipeline("lattice-ner")
+    >>> [(e["word"], e["entity_group"]) for e in ner("重庆人和药店开业了", lexicon={"人和药店": "ORG"})]
+    [('重庆', 'LOC'), ('人和药店', 'ORG')]
+
+    Each entity also has `start` and `end`, a `score` (the CRF's marginal probability of the span) and its `evidence`
+    (the lexicon words that lie on it).
+    """
+
+    keywords = ("text", "lexicon")
+    model: FlatModel
+    tokenizer: FlatTokenizer  # type: ignore[assignment]
+
+    def convert(self, keyword: str, value: Any) -> Any:
+        return self.tokenizer.check_lexicon(value) if keyword == "lexicon" and value is not None else value
+
+    def preprocess(self, request: Request) -> Document:  # type: ignore[override]
+        text, lexicon = request.get("text"), request.get("lexicon")
+        if not isinstance(text, str):
+            raise TypeError(f"A request needs a text, as a string, but got {type(text).__name__}.")
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Split it.")
+        if lexicon is None or not lexicon.force:
+            return Document(text, lexicon, forced=[])
+        entries = self.tokenizer.find_entries(text, lexicon)
+        matches = (Span(start, end, str(label), score=1.0) for (start, end), label in entries.items())
+        return Document(text, lexicon, forced=longest_first(matches, len(text)))
+
+    def _forward(self, documents: list[Document], batch_size: int) -> list[Document]:  # type: ignore[override]
+        all_windows = (Window(document, *bounds) for document in documents for bounds in windows(document.text))
+        for pool in batched(all_windows, batch_size * SORTED_BATCHES):
+            by_length = sorted(range(len(pool)), key=lambda place: pool[place].end - pool[place].start)
+            found: dict[int, list[Span]] = {}
+            for places in batched(by_length, batch_size):
+                found.update(zip(places, self._tag([pool[place] for place in places]), strict=True))
+            for place, (document, start, end) in enumerate(pool):
+                stitch(document.predicted, found[place], start, document.read_up_to)
+                document.read_up_to = end
+        return documents
+
+    def postprocess(self, document: Document) -> list[dict[str, Any]]:  # type: ignore[override]
+        free = [span for span in document.predicted if not overlapping(document.forced, span.start, span.end)]
+        return [
+            {
+                "entity_group": span.label,
+                "word": document.text[span.start : span.end],
+                "start": span.start,
+                "end": span.end,
+                "score": round(span.score, 6),
+                "evidence": list(self._evidence(document, span)),
+            }
+            for span in sorted(free + document.forced)
+        ]
+
+    def _tag(self, batch: Sequence[Window]) -> list[list[Span]]:
+        """Return the entities of each window, with offsets into its document."""
+        lattices = [self.tokenizer.lattice(window.text, window.document.lexicon) for window in batch]
+        inputs = self.tokenizer.pad_lattices(lattices, "pt")
+        mask, banned = inputs["attention_mask"].bool(), self._banned_tags(batch, inputs["input_ids"])
+        logits = self.model(**inputs.to(self.device)).logits
+        chain = self.model.crf(logits.cpu().double(), mask, banned)
+        tag_ids = chain.best_tags()
+
+        tags = self.model.config.tags
+        entities = [
+            (row, entity)
+            for row, ids in enumerate(tag_ids.masked_fill(~mask, 0).tolist())
+            for entity in tags_to_entities([tags[index] for index in ids])
+        ]
+        spans: list[list[Span]] = [[] for _ in batch]
+        if entities:
+            bounds = torch.tensor([(row, entity.start, entity.end) for row, entity in entities])
+            scores = chain.span_probabilities(tag_ids, bounds).tolist()
+            for (row, (start, end, label)), score in zip(entities, scores, strict=True):
+                spans[row].append(Span(batch[row].start + start, batch[row].start + end, label, score))
+        return spans
+
+    def _banned_tags(self, batch: Sequence[Window], input_ids: Tensor) -> Tensor:
+        """Rule out entities that begin or end on a blank or inside a Latin word, or that cross a forced span's edge."""
+        # Gap i lies before character i.
+        glued = torch.zeros(len(batch), input_ids.size(1) + 1, dtype=torch.bool)
+        cut = torch.zeros_like(glued)
+        for row, window in enumerate(batch):
+            folded = fold_width(window.text)
+            glued[row, [gap for gap in range(len(folded)) if splits_word(folded, gap)]] = True
+            for span in overlapping(window.document.forced, window.start, window.end):
+                cut[row, [max(span.start, window.start) - window.start, min(span.end, window.end) - window.start]] = True
+
+        blank = input_ids == BLANK_ID
+        rules = ((blank | glued[:, :-1], opens), (blank | glued[:, 1:], closes), (cut[:, :-1], continues))
+        tags = self.model.config.tags
+        bans = [where[:, :, None] & torch.tensor([applies(tag) for tag in tags]) for where, applies in rules]
+        return torch.stack(bans).any(dim=0)
+
+    def _evidence(self, document: Document, span: Span) -> Iterator[dict[str, Any]]:
+        name = document.text[span.start : span.end]
+        words = self.tokenizer.find_words(name, document.lexicon)
+        for word in sorted(words, key=lambda word: (word.start, -word.end, word.source)):
+            yield {
+                "word": name[word.start : word.end],
+                "start": span.start + word.start,
+                "end": span.start + word.end,
+                "type": word.type,
+                "source": word.source,
+            }

@@ -1,0 +1,1 @@
+"""Readers that turn labelled files into `datasets`."""

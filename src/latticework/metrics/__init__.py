@@ -1,0 +1,1 @@
+"""Metrics as plain functions; `modules` wraps them for `evaluate`."""

@@ -1,0 +1,59 @@
+"""Makes the family's tasks known to transformers, and loads checkpoints with the installed classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from latticework.configuration.base import LatticeworkConfig
+from latticework.lattice_ner import FlatConfig, FlatModel, FlatPipeline, FlatTokenizer
+from latticework.modeling.base import LatticeworkModel
+from latticework.pipelines.base import LatticeworkPipeline
+from latticework.tokenization.base import LatticeworkTokenizer
+from latticework.tokenization.files import StrPath
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model of the family."""
+
+    config: type[LatticeworkConfig]
+    model: type[LatticeworkModel]
+    tokenizer: type[LatticeworkTokenizer]
+    pipeline: type[LatticeworkPipeline]
+
+    @property
+    def shipped(self) -> Path:
+        """The folder of the checkpoint that comes with the package."""
+        return Path(__file__).parent / "checkpoints" / self.config.task
+
+    def register(self) -> None:
+        AutoConfig.register(self.config.model_type, self.config)
+        AutoModel.register(self.config, self.model)
+        # Registered on the model's own config, the tokenizer would lose to a trusted checkpoint's copy.
+        AutoTokenizer.register(LatticeworkConfig, tokenizer_class=self.tokenizer)
+        default = {"model": (str(self.shipped), None)}
+        PIPELINE_REGISTRY.register_pipeline(self.config.task, self.pipeline, AutoModel, default, type="text")
+
+    def load(self, checkpoint: StrPath | None = None, **kwargs: Any) -> LatticeworkPipeline:
+        """Load a folder or a Hub repository, by default the shipped checkpoint. Its own code is never run."""
+        checkpoint = checkpoint or self.shipped
+        if (found := model_type_of(checkpoint)) != self.config.model_type:
+            raise ValueError(f"{checkpoint} holds a model of type {found!r}, not one for {self.config.task}.")
+        model, tokenizer = self.model.from_pretrained(checkpoint), self.tokenizer.from_pretrained(checkpoint)
+        return self.pipeline(model=model, tokenizer=tokenizer, task=self.config.task, **kwargs)
+
+
+FAMILY = {member.config.task: member for member in [Member(FlatConfig, FlatModel, FlatTokenizer, FlatPipeline)]}
+
+
+def model_type_of(checkpoint: StrPath) -> str:
+    """Return the `model_type` in the config of a folder or a Hub repository."""
+    path = Path(checkpoint)
+    is_local = path.exists() or len(path.parts) > 2 or str(checkpoint).startswith((".", "/", "~"))
+    if is_local and not (path / "config.json").is_file():
+        raise FileNotFoundError(f"{checkpoint} is not a checkpoint: there is no folder with a config.json there.")
+    config, _ = PreTrainedConfig.get_config_dict(str(checkpoint))
+    return str(config.get("model_type"))

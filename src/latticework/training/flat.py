@@ -1,0 +1,118 @@
+"""Training and scoring `lattice-ner`."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from datasets import Dataset
+
+from latticework.configuration.tags import Entity
+from latticework.corpora.ner import Sentence, read_ner, sentences_of, to_dataset
+from latticework.lattice_ner import FlatCollator, FlatPipeline, Lexicon
+from latticework.metrics.ner import span_f1
+from latticework.pipelines.spans import Span, longest_first, overlapping
+from latticework.registry import FAMILY
+from latticework.tokenization.files import StrPath
+from latticework.tokenization.windows import WINDOW, sentences
+from latticework.training.flat_augmentation import Augmenter, Rates
+from latticework.training.flat_models import WordVectors, adapt_flat, new_flat
+from latticework.training.task import Task, TrainingData
+
+logger = logging.getLogger(__name__)
+
+MSRA_LABELS = {"NR": "PER", "NS": "LOC", "NT": "ORG"}  # its test file names them otherwise than its training file
+
+
+@dataclass
+class FlatTask(Task[FlatPipeline]):
+    """`lattice-ner` on the shared training path.
+
+    Args:
+        lexicon: A user's entries. They are passed when scoring, and a model that is trained keeps them.
+        rates, extra_names: How training varies the sentences.
+    """
+
+    member = FAMILY["lattice-ner"]
+    metric = "f1"
+
+    lexicon: Lexicon | None = None
+    rates: Rates = field(default_factory=Rates)
+    extra_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def read(self, path: StrPath) -> Dataset:
+        return read_ner(path)
+
+    def create(self, train: Dataset, backbone: StrPath | None = None) -> FlatPipeline:
+        shipped = self.member.load(device="cpu")
+        assert isinstance(shipped, FlatPipeline)
+        words = WordVectors(shipped.tokenizer.dictionary, shipped.model.word_embeddings.words.weight.detach())
+        return new_flat(train["text"], labels_of(train), words, backbone)
+
+    def adapt(self, trained: FlatPipeline, train: Dataset) -> FlatPipeline:
+        return adapt_flat(trained, train["text"], labels_of(train))
+
+    def prepare(self, pipeline: FlatPipeline, train: Dataset) -> TrainingData:
+        if self.lexicon is not None:
+            pipeline.tokenizer.add_words(self.lexicon)
+        pieces = [piece for sentence in _without_overlaps(sentences_of(train)) for piece in _cut_to_size(sentence)]
+        augmenter = Augmenter(pieces, pipeline.tokenizer, self.rates, self.extra_names)
+        examples = to_dataset(pieces).with_transform(augmenter)
+        return TrainingData(examples, [len(text) for text, _ in pieces], FlatCollator(pipeline.tokenizer))
+
+    def score(self, pipeline: FlatPipeline, data: Dataset) -> dict[str, Any]:
+        known = {*pipeline.tokenizer.entity_types, *(self.lexicon.examples if self.lexicon else ())}
+        renamed = {label: usual for label, usual in MSRA_LABELS.items() if label not in known and usual in known}
+        texts, entities = zip(*sentences_of(data), strict=True)
+        references = [[e._replace(label=renamed.get(e.label, e.label)) for e in row] for row in entities]
+        labels = {entity.label for row in references for entity in row}
+        if labels and not labels & known:
+            raise ValueError(
+                f"The data is labelled {', '.join(sorted(labels))}, but the model tags only "
+                f"{', '.join(pipeline.tokenizer.entity_types)}. Train it on those labels first."
+            )
+        results = pipeline(texts, lexicon=self.lexicon)
+        return span_f1(([Entity(e["start"], e["end"], e["entity_group"]) for e in row] for row in results), references)
+
+    def arguments(self, pipeline: FlatPipeline) -> dict[str, Any]:
+        return {
+            "num_train_epochs": 20 if pipeline.model.encoder is None else 4,
+            "per_device_train_batch_size": 16,
+            "learning_rate": 1e-3,
+            "adam_beta2": 0.98,
+            "weight_decay": 0.05,
+        }
+
+
+def labels_of(data: Dataset) -> list[str]:
+    labels = sorted({entity.label for _, entities in sentences_of(data) for entity in entities})
+    if not labels:
+        raise ValueError("The training data has no entities.")
+    return labels
+
+
+def _without_overlaps(corpus: list[Sentence]) -> list[Sentence]:
+    """Keep the longest of overlapping entities, as tags can express no more, and say how many others there were."""
+    flat = [
+        (text, [Entity(*span[:3]) for span in longest_first((Span(*entity, 1.0) for entity in entities), len(text))])
+        for text, entities in corpus
+    ]
+    if left_out := sum(len(before[1]) - len(after[1]) for before, after in zip(corpus, flat, strict=True)):
+        logger.warning("%d entities overlap a longer one and are left out of training: FLAT tags flat text.", left_out)
+    return flat
+
+
+def _cut_to_size(sentence: Sentence) -> Iterator[Sentence]:
+    """Cut a long text into windows, at a sentence's end where there is one, and never inside an entity."""
+    text, entities = sentence
+    spans = [Span(*entity, 1.0) for entity in entities]
+    start = 0
+    while start < len(text):
+        end = min(start + WINDOW, len(text))
+        if end < len(text):
+            whole_sentences = list(sentences(text[start:end]))[:-1]
+            end = start + whole_sentences[-1][1] if whole_sentences else end
+            end = max([end, *(span.end for span in overlapping(spans, end, end))])
+        inside = [Entity(span.start - start, span.end - start, span.label) for span in overlapping(spans, start, end)]
+        yield text[start:end], inside
+        start = end

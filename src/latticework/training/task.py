@@ -1,0 +1,52 @@
+"""What a model brings to the shared training path."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from datasets import Dataset
+
+from latticework.pipelines.base import LatticeworkPipeline
+from latticework.registry import Member
+from latticework.tokenization.files import StrPath
+
+P = TypeVar("P", bound=LatticeworkPipeline)
+
+
+class TrainingData(NamedTuple):
+    examples: Dataset  # as the collator takes them
+    lengths: list[int]  # one per example, so that a batch needs little padding
+    collator: Callable[[list[Any]], Mapping[str, Any]]
+
+
+@dataclass
+class Task(ABC, Generic[P]):
+    """A model's data, starting points and score. A model travels with its tokenizer as a pipeline."""
+
+    member: ClassVar[Member]
+    metric: ClassVar[str]  # the key of `score` that picks the best checkpoint; higher is better
+
+    @abstractmethod
+    def read(self, path: StrPath) -> Dataset:
+        """Read a labelled file."""
+
+    @abstractmethod
+    def create(self, train: Dataset, backbone: StrPath | None = None) -> P:
+        """Make an untrained model for this data, on a pretrained backbone if one is named."""
+
+    @abstractmethod
+    def adapt(self, trained: P, train: Dataset) -> P:
+        """Make room in a trained model for what is new in this data."""
+
+    @abstractmethod
+    def prepare(self, pipeline: P, train: Dataset) -> TrainingData:
+        """Turn the data into what `Trainer` draws its batches from."""
+
+    @abstractmethod
+    def score(self, pipeline: P, data: Dataset) -> dict[str, Any]:
+        """Measure the pipeline as a user would call it."""
+
+    @abstractmethod
+    def arguments(self, pipeline: P) -> dict[str, Any]:
+        """Return the `TrainingArguments` that suit this model."""

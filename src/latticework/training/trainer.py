@@ -1,0 +1,84 @@
+"""The family's `Trainer`."""
+
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch.optim.lr_scheduler import LambdaLR
+from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainingArguments
+from transformers.trainer_pt_utils import LengthGroupedSampler
+
+from latticework.pipelines.base import LatticeworkPipeline
+from latticework.training.budget import Budget
+from latticework.training.progress import ProgressDisplay
+from latticework.training.task import Task
+
+BACKBONE_RATE = 0.05  # a pretrained backbone learns at this share of the learning rate
+
+
+class LatticeworkTrainer(Trainer):
+    """Trains within a `Budget`, and judges checkpoints by the task's score of the whole pipeline."""
+
+    def __init__(
+        self,
+        task: Task[Any],
+        pipeline: LatticeworkPipeline,
+        train: Dataset,
+        dev: Dataset,
+        args: TrainingArguments,
+        budget: Budget,
+    ) -> None:
+        self.task, self.pipeline, self.budget = task, pipeline, budget
+        self.data = task.prepare(pipeline, train)
+        self.display = ProgressDisplay(budget, quiet=args.process_index != 0)
+        super().__init__(
+            model=pipeline.model,
+            args=args,
+            data_collator=self.data.collator,  # type: ignore[arg-type]
+            train_dataset=self.data.examples,
+            eval_dataset=dev,
+            processing_class=pipeline.tokenizer,
+            callbacks=[budget, self.display],
+        )
+        self.remove_callback(PrinterCallback)
+        self.pipeline.device = args.device
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        with self.display.bar:
+            return super().train(*args, **kwargs)
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        metrics = {f"eval_{self.task.metric}": self.task.score(self.pipeline, self.eval_dataset)[self.task.metric]}
+        self.log(metrics)
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+        if self.optimizer is None:
+            model = self.pipeline.model
+            backbones = [module for module in model.children() if isinstance(module, PreTrainedModel)]
+            pretrained = {parameter for backbone in backbones for parameter in backbone.parameters()}
+            decayed = set(self.get_decay_parameter_names(model))
+            groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+            for name, parameter in model.named_parameters():
+                rate = self.args.learning_rate * (BACKBONE_RATE if parameter in pretrained else 1)
+                groups.setdefault((rate, self.args.weight_decay * (name in decayed)), []).append(parameter)
+            optimizer, options = self.get_optimizer_cls_and_kwargs(self.args, model)
+            self.optimizer = optimizer(
+                [{"params": params, "lr": rate, "weight_decay": decay} for (rate, decay), params in groups.items()],
+                **options,
+            )
+        return self.optimizer
+
+    def get_decay_parameter_names(self, model: torch.nn.Module) -> list[str]:
+        """Spare embeddings: decay would fade the pretrained vectors of all tokens that training seldom sees."""
+        tables = {f"{name}.weight" for name, module in model.named_modules() if isinstance(module, torch.nn.Embedding)}
+        return [name for name in super().get_decay_parameter_names(model) if name not in tables]
+
+    def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> LambdaLR:
+        self.lr_scheduler = LambdaLR(optimizer or self.create_optimizer(), lambda _: self.budget.learning_rate_factor())
+        return self.lr_scheduler
+
+    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> LengthGroupedSampler:
+        batch_size = self.args.train_batch_size * self.args.gradient_accumulation_steps
+        return LengthGroupedSampler(batch_size, lengths=self.data.lengths)

@@ -1,0 +1,1 @@
+"""The command line. It stands apart from `latticework` so that `--help` need not import torch."""

@@ -1,0 +1,55 @@
+"""What every tokenizer of the family shares: it saves its structure and its code with its vocabulary."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from transformers import TokenizersBackend
+
+from latticework.configuration.base import LatticeworkConfig
+from latticework.portable import Portable, write_code
+
+
+class LatticeworkTokenizer(Portable, TokenizersBackend):
+    """Base of the family's tokenizers. Each file of `vocab_files_names` reaches `__init__` as a path, or as `None`."""
+
+    config_class: ClassVar[type[LatticeworkConfig]]
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs["auto_map"] = {"AutoTokenizer": [None, f"{self.config_class.entry}.{self.config_class.stem}Tokenizer"]}
+        super().__init__(**kwargs)
+
+    @classmethod
+    def convert_to_native_format(cls, trust_remote_code: bool = False, **kwargs: Any) -> dict[str, Any]:
+        """Keep `tokenizer.json` whole. The stock method would rebuild it from its bare vocabulary."""
+        return kwargs
+
+    def structure_files(self) -> dict[str, bytes]:
+        """Return the content of this tokenizer's own files, by their keys in `vocab_files_names`."""
+        raise NotImplementedError
+
+    def _save_pretrained(
+        self,
+        save_directory: str | PathLike[str],
+        file_names: tuple[str, ...],
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+    ) -> tuple[str, ...]:
+        write_code(self.config_class.entry, save_directory)
+        prefix = f"{filename_prefix}-" if filename_prefix else ""
+        for key, content in self.structure_files().items():
+            path = Path(save_directory, prefix + self.vocab_files_names[key])
+            path.write_bytes(content)
+            file_names += (str(path),)
+        return super()._save_pretrained(save_directory, file_names, legacy_format, filename_prefix)
+
+
+def pad_rows(rows: Sequence[Sequence[int]], value: int = 0) -> NDArray[np.int64]:
+    """Stack rows of any lengths, padded on the right."""
+    padded = np.full((len(rows), max(map(len, rows), default=0)), value, dtype=np.int64)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded

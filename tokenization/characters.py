@@ -1,0 +1,37 @@
+"""Folds the variants of a character into one, always one for one, so that offsets never move."""
+
+import unicodedata
+
+NAME_DOTS = "•‧・･∙"  # all stand for the · between the parts of a foreign name
+
+
+class _Folds(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        normal = unicodedata.normalize("NFKC", character)
+        if unicodedata.category(character) in ("Zs", "Zl", "Zp", "Cc", "Cf", "Cs"):
+            folded = " "
+        elif character in NAME_DOTS:
+            folded = "·"
+        else:
+            folded = normal if len(normal) == 1 else character
+        self[code] = folded
+        return folded
+
+
+_FOLDS = _Folds()
+
+
+def fold_width(text: str) -> str:
+    """Make full-width letters, digits and signs narrow, and everything invisible a space."""
+    return text.translate(_FOLDS)
+
+
+def splits_word(text: str, position: int) -> bool:
+    """Tell whether a cut before `position` of a folded text would fall inside a Latin word or a number."""
+    if not 0 < position < len(text):
+        return False
+    pair = text[position - 1 : position + 1]
+    return max(pair) < "\u0250" and (pair.isalpha() or pair.isdigit())  # the Latin blocks end at U+024F

@@ -1,0 +1,48 @@
+"""Reads a user's text file, whatever its encoding, line ends and compression."""
+
+import gzip
+import zlib
+from os import PathLike
+from pathlib import Path
+
+StrPath = str | PathLike[str]
+
+GZIP_MAGIC = b"\x1f\x8b"
+OTHER_ENCODINGS = ["utf_16", "utf_16_le", "gb18030", "big5", "cp1252"]
+
+
+def existing_file(path: StrPath) -> Path:
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, but a file is needed.")
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    return path
+
+
+def read_lines(path: StrPath) -> list[str]:
+    """Return the file's lines without their ends. Unlike `splitlines`, only CR and LF end a line."""
+    data = existing_file(path).read_bytes()
+    if data.startswith(GZIP_MAGIC):
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"{path} is a damaged gzip file: {error}") from error
+    text = _decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
+    return [line.lstrip("\ufeff") for line in text.removesuffix("\n").split("\n")]
+
+
+def _decode(data: bytes, path: StrPath) -> str:
+    if b"\0" not in data:
+        try:
+            return data.decode("utf-8")
+        except UnicodeDecodeError:
+            pass
+    try:
+        from charset_normalizer import from_bytes
+    except ImportError as error:
+        raise ValueError(f"{path} is not UTF-8. Save it as UTF-8, or install charset-normalizer.") from error
+    best = from_bytes(data, cp_isolation=OTHER_ENCODINGS).best()
+    if best is None or "\0" in str(best):
+        raise ValueError(f"{path} is not text in an encoding that can be recognised. Save it as UTF-8 text.")
+    return str(best)

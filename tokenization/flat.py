@@ -1,0 +1,253 @@
+"""FLAT's tokenizer and collator: a text and a lexicon become a flat lattice of characters and words."""
+
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple, Self
+
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from transformers import BatchEncoding
+
+from latticework.configuration.base import IGNORED
+from latticework.configuration.flat import UNKNOWN_ID, FlatConfig
+from latticework.configuration.tags import Entity, entities_to_tags, tag_names
+from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
+from latticework.tokenization.characters import fold_width
+from latticework.tokenization.dictionary import Dictionary
+from latticework.tokenization.lexicon import Entries, Lexicon, as_lexicon
+
+SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
+BLANK_ID = 2  # a space, and any unknown character that is no letter or digit, such as an emoji
+END = "\n"  # pairs with the last character; folded text has no line break of its own
+
+_ADDING_WORDS = Lock()
+
+
+class Word(NamedTuple):
+    """A lexicon word found in a text."""
+
+    start: int
+    end: int  # exclusive
+    type: str | None
+    source: str  # "builtin" or "user"
+
+
+def bigrams_of(folded: str) -> list[str]:
+    padded = folded + END
+    return [padded[start : start + 2] for start in range(len(folded))]
+
+
+class FlatTokenizer(LatticeworkTokenizer):
+    """Turns a text into one token per code point, with its bigram, and appends the lexicon words found in it.
+
+    Use `from_pretrained` to load one and `create` to make a new one.
+    """
+
+    config_class = FlatConfig
+    vocab_files_names = {  # noqa: RUF012
+        "tokenizer_file": "tokenizer.json",
+        "bigrams_file": "bigrams.json",
+        "dictionary_file": "lexicon.tsv.gz",
+        "user_lexicon_file": "user_lexicon.json",
+        "encoder_tokenizer_file": "encoder_tokenizer.json",
+    }
+    model_input_names = [  # noqa: RUF012
+        "input_ids",
+        "attention_mask",
+        "bigram_ids",
+        "word_ids",
+        "word_type_ids",
+        "word_heads",
+        "word_tails",
+    ]
+
+    def __init__(
+        self,
+        entity_types: Sequence[str],
+        word_types: Sequence[str | None],
+        bigrams: Sequence[str] | None = None,
+        dictionary: Dictionary | None = None,
+        encoder_tokenizer: Tokenizer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        files = {key: kwargs.pop(key, None) for key in self.vocab_files_names if key != "tokenizer_file"}
+        super().__init__(entity_types=list(entity_types), word_types=list(word_types), **kwargs)
+        try:
+            bigrams = json.loads(self._read(files, "bigrams_file")) if bigrams is None else bigrams
+            dictionary = dictionary or Dictionary.from_bytes(self._read(files, "dictionary_file"))
+            user_words = json.loads(self._read(files, "user_lexicon_file")) if files["user_lexicon_file"] else {}
+        except (ValueError, EOFError, zlib.error) as error:
+            raise ValueError(f"A tokenizer file in {self.name_or_path} is damaged: {error}") from error
+        if files["encoder_tokenizer_file"]:
+            encoder_tokenizer = Tokenizer.from_file(files["encoder_tokenizer_file"])
+
+        self.entity_types = list(entity_types)
+        self.word_types = list(word_types)
+        self.dictionary = dictionary
+        self.user_lexicon = Lexicon(user_words)
+        self.encoder_tokenizer = encoder_tokenizer
+        self.character_ids = self.get_vocab()
+        self.bigram_ids = {bigram: index for index, bigram in enumerate(bigrams, start=len(SPECIAL_TOKENS))}
+        kinds = [("builtin", kind) for kind in word_types] + [("user", kind) for kind in (None, *entity_types)]
+        self.word_type_ids = {kind: index for index, kind in enumerate(kinds)}
+
+    @classmethod
+    def create(
+        cls,
+        entity_types: Sequence[str],
+        characters: Iterable[str],
+        bigrams: Sequence[str],
+        dictionary: Dictionary,
+        encoder_tokenizer: Tokenizer | None = None,
+    ) -> Self:
+        """Make a tokenizer for these folded characters and bigrams, whose order gives their ids."""
+        vocabulary = {token: index for index, token in enumerate(dict.fromkeys([*SPECIAL_TOKENS, " ", *characters]))}
+        backend = Tokenizer(models.WordLevel(vocabulary, unk_token="[UNK]"))
+        backend.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\S]"), behavior="isolated")
+        backend.decoder = decoders.Fuse()
+        return cls(
+            entity_types=entity_types,
+            word_types=[None, *sorted(filter(None, set(dictionary.types.values())))],
+            bigrams=bigrams,
+            dictionary=dictionary,
+            encoder_tokenizer=encoder_tokenizer,
+            tokenizer_object=backend,
+            pad_token="[PAD]",
+            unk_token="[UNK]",
+        )
+
+    def __call__(  # type: ignore[override]
+        self,
+        text: str | Sequence[str],
+        lexicon: Entries | None = None,
+        return_tensors: str | None = None,
+        padding: bool = True,
+    ) -> BatchEncoding:
+        """Encode a text or a batch of texts, each as one lattice. `lexicon` adds to the built-in words."""
+        lexicon = None if lexicon is None else self.check_lexicon(lexicon)
+        if isinstance(text, str) and return_tensors is None:
+            return BatchEncoding(self.lattice(text, lexicon))
+        lattices = [self.lattice(one, lexicon) for one in ([text] if isinstance(text, str) else text)]
+        if not padding and return_tensors is None:
+            return BatchEncoding({key: [lattice[key] for lattice in lattices] for key in self.lattice("")})
+        return self.pad_lattices(lattices, return_tensors)
+
+    def add_words(self, entries: Entries) -> None:
+        """Add entries that last: they serve every later call and are saved in `user_lexicon.json`."""
+        lexicon = self.check_lexicon(entries)
+        if lexicon.force:
+            raise ValueError("Added words are evidence. To force entries on every call, give lexicon= to pipeline().")
+        with _ADDING_WORDS:
+            self.user_lexicon = Lexicon(self.user_lexicon.index.types | lexicon.index.types)
+
+    def check_lexicon(self, entries: Entries) -> Lexicon:
+        """Convert `entries` to a `Lexicon`, and make sure that the model can use its types."""
+        lexicon = as_lexicon(entries)
+        for entity_type, word in lexicon.examples.items():
+            if not lexicon.force and ("user", entity_type) not in self.word_type_ids:
+                raise ValueError(
+                    f"The lexicon gives {word!r} the type {entity_type!r}, but this model knows only "
+                    f"{', '.join(self.entity_types)}. Use Lexicon(..., force=True) to tag it anyway, "
+                    "or fine-tune the model on that type."
+                )
+        return lexicon
+
+    def fold(self, text: str) -> str:
+        """Return the text as the model reads it, with as many characters as before."""
+        return self.dictionary.fold_variants(fold_width(text))
+
+    def find_entries(self, text: str, lexicon: Lexicon) -> dict[tuple[int, int], str | None]:
+        """Map each span where an entry occurs to its type. Simplified entries also match traditional text."""
+        if not lexicon:
+            return {}
+        forms = dict.fromkeys([self.fold(text), fold_width(text)])  # the later, as written, wins
+        return {(start, end): kind for form in forms for start, end, kind in lexicon.index.find(form)}
+
+    def find_words(self, text: str, lexicon: Lexicon | None = None) -> list[Word]:
+        """List the built-in words in a text, then the user's. A call's entry replaces an added one."""
+        entries = self.find_entries(text, self.user_lexicon)
+        if lexicon is not None:
+            entries |= self.find_entries(text, lexicon)
+        builtin = [Word(*found, "builtin") for found in self.dictionary.index.find(self.fold(text))]
+        return builtin + [Word(start, end, kind, "user") for (start, end), kind in entries.items()]
+
+    def lattice(self, text: str, lexicon: Lexicon | None = None) -> dict[str, list[int]]:
+        """Return the model's inputs for one text, unpadded."""
+        folded = self.fold(text)
+        words = self.find_words(text, lexicon)
+        untyped = self.word_type_ids["user", None]  # how the model sees a forced type that it lacks
+        inputs = {
+            "input_ids": [self.character_ids.get(c, UNKNOWN_ID if c.isalnum() else BLANK_ID) for c in folded],
+            "attention_mask": [1] * len(folded),
+            "bigram_ids": [self.bigram_ids.get(bigram, UNKNOWN_ID) for bigram in bigrams_of(folded)],
+            "word_ids": [self.dictionary.ids.get(folded[word.start : word.end], UNKNOWN_ID) for word in words],
+            "word_type_ids": [self.word_type_ids.get((word.source, word.type), untyped) for word in words],
+            "word_heads": [word.start for word in words],
+            "word_tails": [word.end - 1 for word in words],
+        }
+        if self.encoder_tokenizer is not None:
+            inputs |= _encoder_inputs(self.encoder_tokenizer, folded)
+        return inputs
+
+    def pad_lattices(self, lattices: Sequence[Mapping[str, list[int]]], return_tensors: str | None) -> BatchEncoding:
+        padded = {key: pad_rows([lattice[key] for lattice in lattices]) for key in self.lattice("")}
+        if return_tensors is None:
+            return BatchEncoding({key: rows.tolist() for key, rows in padded.items()})
+        return BatchEncoding(padded, tensor_type=return_tensors)
+
+    def structure_files(self) -> dict[str, bytes]:
+        files = {
+            "bigrams_file": json.dumps(list(self.bigram_ids), ensure_ascii=False).encode(),
+            "dictionary_file": self.dictionary.to_bytes(),
+            "user_lexicon_file": json.dumps(self.user_lexicon.index.types, ensure_ascii=False, indent=0).encode(),
+        }
+        if self.encoder_tokenizer is not None:
+            files["encoder_tokenizer_file"] = self.encoder_tokenizer.to_str().encode()
+        return files
+
+    def _read(self, files: Mapping[str, str | None], key: str) -> bytes:
+        path = files[key]
+        if path is None:
+            raise FileNotFoundError(f"The checkpoint {self.name_or_path} lacks its {self.vocab_files_names[key]}.")
+        return Path(path).read_bytes()
+
+
+def _encoder_inputs(tokenizer: Tokenizer, folded: str) -> dict[str, list[int]]:
+    """Tokenize for a pretrained encoder. A character that has no token, such as a space, points at the first."""
+    encoding = tokenizer.encode(folded)
+    positions = [0] * len(folded)
+    for position, (start, end) in enumerate(encoding.offsets):
+        positions[start:end] = [position] * (end - start)
+    return {
+        "encoder_input_ids": encoding.ids,
+        "encoder_attention_mask": encoding.attention_mask,
+        "encoder_positions": positions,
+    }
+
+
+@dataclass
+class FlatCollator:
+    """Batches raw examples for `Trainer`, which needs `remove_unused_columns=False` for it.
+
+    An example is `{"text", "entities": [{"start", "end", "label"}]}`, and may bring a `"lexicon"` of its own.
+    """
+
+    tokenizer: FlatTokenizer
+
+    def __call__(self, examples: Sequence[Mapping[str, Any]]) -> BatchEncoding:
+        tag_ids = {tag: index for index, tag in enumerate(tag_names(self.tokenizer.entity_types))}
+        lattices, labels = [], []
+        for example in examples:
+            if not example.get("text"):
+                raise ValueError("An example has no text. Under Trainer, set remove_unused_columns=False.")
+            entities = [Entity(entity["start"], entity["end"], entity["label"]) for entity in example["entities"]]
+            if unknown := {entity.label for entity in entities} - set(self.tokenizer.entity_types):
+                raise ValueError(f"The labels {sorted(unknown)} are not among {self.tokenizer.entity_types}.")
+            lexicon = self.tokenizer.check_lexicon(example.get("lexicon") or ())
+            lattices.append(self.tokenizer.lattice(example["text"], lexicon))
+            labels.append([tag_ids[tag] for tag in entities_to_tags(entities, len(example["text"]))])
+        batch = self.tokenizer.pad_lattices(lattices, "np")
+        return BatchEncoding({**batch, "labels": pad_rows(labels, IGNORED)}, tensor_type="pt")
