@@ -6,7 +6,6 @@ from transformers import PreTrainedModel
 from latticework.portable import Portable
 
 
-
 class LatticeworkModel(Portable, PreTrainedModel):
     """Base of the family's models. Saving one saves its config, which writes the code."""
 

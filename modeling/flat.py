@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedConfig
 from transformers import initialization as init
-from transformers.utils import ModelOutput
+from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import PAD_ID, UNKNOWN_ID, FlatConfig
@@ -103,8 +103,8 @@ class FlatLayer(nn.Module):
         return hidden_states
 
     def _add(self, hidden_states: Tensor, update: Tensor) -> Tensor:
-        update = self.dropout(update)
-        return hidden_states + update if self.residual else update
+        dropped: Tensor = self.dropout(update)
+        return hidden_states + dropped if self.residual else dropped
 
 
 class FlatCrf(nn.Module):
@@ -221,7 +221,7 @@ class FlatModel(LatticeworkModel):
         if self.encoder is None:
             return None
         if positions is None:
-            raise ValueError("This model has an encoder, so it needs the encoder_* inputs that its tokenizer gives.")
+            raise ValueError("This model has an encoder, but its input lacks the encoder_* tensors.")
         states: Tensor = self.encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
         return states.take_along_dim(positions[:, :, None], dim=1)
 

@@ -114,7 +114,7 @@ class SpanAttention(nn.Module):
         if len(parts) > 1:
             order = torch.cat([relation.queries for relation in relations]).argsort()
             scores = torch.cat(parts, dim=1).index_select(1, order)
-        return scores.unflatten(1, queries.shape[:2]).transpose(0, 1)
+        return torch.unflatten(scores, 1, queries.shape[:2]).transpose(0, 1)
 
     def _split_heads(self, states: Tensor) -> Tensor:
         """(..., items, width) -> (..., heads, items, head size)."""

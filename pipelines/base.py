@@ -53,7 +53,7 @@ class LatticeworkPipeline(Pipeline):
         """Check a keyword's value and build its structure, such as a `Lexicon` from a dict. Must be idempotent."""
         return value
 
-    def __call__(self, inputs: Any = None, *args: Any, batch_size: int | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any = None, *args: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
         batch_size = _checked_batch_size(batch_size, self._batch_size)
         shared = self._converted(self._preprocess_params | self._named(inputs, args, kwargs), {})
         requests = shared.pop(self.keywords[0], None)

@@ -129,7 +129,7 @@ class FlatPipeline(LatticeworkPipeline):
             folded = fold_width(window.text)
             glued[row, [gap for gap in range(len(folded)) if splits_word(folded, gap)]] = True
             for span in overlapping(window.document.forced, window.start, window.end):
-                cut[row, [max(span.start, window.start) - window.start, min(span.end, window.end) - window.start]] = True
+                cut[row, [max(span.start - window.start, 0), min(span.end - window.start, len(folded))]] = True
 
         blank = input_ids == BLANK_ID
         rules = ((blank | glued[:, :-1], opens), (blank | glued[:, 1:], closes), (cut[:, :-1], continues))

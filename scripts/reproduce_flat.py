@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 from lattice_ner_words import build_word_vectors, ner_data
+from transformers.utils import logging
 
 from latticework import FlatPipeline
 from latticework.training.flat import FlatTask, labels_of
@@ -16,9 +17,9 @@ from latticework.training.flat_models import new_flat
 from latticework.training.run import run_training
 
 FILES = {"resume": "resume/{}.char.bmes.gz", "weibo": "weibo/weiboNER_2nd_conll.{}.gz"}
-# One layer of the paper's size. These corpora are small, so dropout is higher than for the shipped model.
+# These corpora are small, so the network is smaller than the shipped one and its dropout higher.
 NETWORK = {
-    "num_hidden_layers": 1,
+    "num_hidden_layers": 2,
     "hidden_size": 128,
     "intermediate_size": 384,
     "embedding_dropout": 0.3,
@@ -35,13 +36,15 @@ def main(
     corpus: Corpus,
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")],
     epochs: int = 12,
+    learning_rate: float = 2e-3,
     seed: int = 0,
     lexicon: Annotated[bool, typer.Option(help="Put the lexicon's words in the lattice.")] = True,
     backbone: Annotated[str | None, typer.Option(help="A pretrained encoder, for BERT + FLAT.")] = None,
     config: Annotated[str, typer.Option(help="Fields of FlatConfig to change, as JSON.")] = "{}",
 ) -> None:
     """Train FLAT from scratch on Resume or Weibo."""
-    task = FlatTask(rates=Rates(swap=0.15, respace=0, lexicon=0))
+    logging.disable_progress_bar()
+    task = FlatTask(rates=Rates(swap=0.15, respace=0, latin=0, lexicon=0))
     train, dev, test = (task.read(ner_data() / FILES[corpus].format(split)) for split in ("train", "dev", "test"))
 
     def untrained() -> FlatPipeline:
@@ -51,7 +54,7 @@ def main(
             pipeline.tokenizer.dictionary = replace(pipeline.tokenizer.dictionary, types={}, ids={})
         return pipeline
 
-    arguments = {"num_train_epochs": epochs, "per_device_train_batch_size": 10, "learning_rate": 2e-3}
+    arguments = {"num_train_epochs": epochs, "learning_rate": learning_rate}
     dev_scores = run_training(task, untrained, train, dev, output, resume=True, seed=seed, **arguments)
     test_scores = task.score(task.member.load(output), test)
     print(json.dumps({"dev": round(dev_scores["f1"], 2), "test": round(test_scores["f1"], 2)}))

@@ -4,11 +4,12 @@ import json
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from latticework.registry import Member
 
 
-def ship(member: Member, checkpoint: Path) -> None:
+def ship(member: Member[Any], checkpoint: Path) -> None:
     """Replace the shipped weights and tokenizer, and leave the model card as it is.
 
     The weights are stored in half precision but load in single, which is several times faster on a CPU. The copies of

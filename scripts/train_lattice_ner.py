@@ -9,6 +9,7 @@ from faker import Faker
 from lattice_ner_words import build_word_vectors, ner_data, reduce
 from shipping import ship
 from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging
 
 from latticework import FlatPipeline, Lexicon
 from latticework.corpora.ner import read_ner
@@ -58,11 +59,12 @@ def untrained(train: Dataset) -> FlatPipeline:
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/ner"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 115,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 120,
     msra: Annotated[bool, typer.Option(help="Train on MSRA too, which states no licence.")] = True,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:
     """Train the shipped lattice-ner checkpoint."""
+    logging.disable_progress_bar()
     train, dev = corpora(msra)
     task = FlatTask(extra_names=extra_names())
     settings = {"num_train_epochs": 40, "per_device_train_batch_size": 32, "learning_rate": 1.5e-3}

@@ -1,9 +1,10 @@
 """What every tokenizer of the family shares: it saves its structure and its code with its vocabulary."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from transformers import TokenizersBackend
 
 from latticework.configuration.base import LatticeworkConfig
 from latticework.portable import Portable, write_code
+
+T = TypeVar("T")
 
 
 class LatticeworkTokenizer(Portable, TokenizersBackend):
@@ -30,6 +33,16 @@ class LatticeworkTokenizer(Portable, TokenizersBackend):
     def structure_files(self) -> dict[str, bytes]:
         """Return the content of this tokenizer's own files, by their keys in `vocab_files_names`."""
         raise NotImplementedError
+
+    def read_structure(self, paths: Mapping[str, str | None], key: str, parse: Callable[[bytes], T]) -> T:
+        """Parse one of those files. Failures are a `ValueError`: transformers hides the message of an `OSError`."""
+        path = paths[key]
+        if path is None:
+            raise ValueError(f"The checkpoint {self.name_or_path} lacks its {self.vocab_files_names[key]}.")
+        try:
+            return parse(Path(path).read_bytes())
+        except (ValueError, OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"{path} is damaged: {error}") from error
 
     def _save_pretrained(
         self,

@@ -1,10 +1,8 @@
 """FLAT's tokenizer and collator: a text and a lexicon become a flat lattice of characters and words."""
 
 import json
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, Self
 
@@ -75,14 +73,13 @@ class FlatTokenizer(LatticeworkTokenizer):
     ) -> None:
         files = {key: kwargs.pop(key, None) for key in self.vocab_files_names if key != "tokenizer_file"}
         super().__init__(entity_types=list(entity_types), word_types=list(word_types), **kwargs)
-        try:
-            bigrams = json.loads(self._read(files, "bigrams_file")) if bigrams is None else bigrams
-            dictionary = dictionary or Dictionary.from_bytes(self._read(files, "dictionary_file"))
-            user_words = json.loads(self._read(files, "user_lexicon_file")) if files["user_lexicon_file"] else {}
-        except (ValueError, EOFError, zlib.error) as error:
-            raise ValueError(f"A tokenizer file in {self.name_or_path} is damaged: {error}") from error
+        if bigrams is None:
+            bigrams = self.read_structure(files, "bigrams_file", json.loads)
+        if dictionary is None:
+            dictionary = self.read_structure(files, "dictionary_file", Dictionary.from_bytes)
         if files["encoder_tokenizer_file"]:
-            encoder_tokenizer = Tokenizer.from_file(files["encoder_tokenizer_file"])
+            encoder_tokenizer = self.read_structure(files, "encoder_tokenizer_file", Tokenizer.from_buffer)
+        user_words = self.read_structure(files, "user_lexicon_file", json.loads) if files["user_lexicon_file"] else {}
 
         self.entity_types = list(entity_types)
         self.word_types = list(word_types)
@@ -119,7 +116,7 @@ class FlatTokenizer(LatticeworkTokenizer):
             unk_token="[UNK]",
         )
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self,
         text: str | Sequence[str],
         lexicon: Entries | None = None,
@@ -207,12 +204,6 @@ class FlatTokenizer(LatticeworkTokenizer):
         if self.encoder_tokenizer is not None:
             files["encoder_tokenizer_file"] = self.encoder_tokenizer.to_str().encode()
         return files
-
-    def _read(self, files: Mapping[str, str | None], key: str) -> bytes:
-        path = files[key]
-        if path is None:
-            raise FileNotFoundError(f"The checkpoint {self.name_or_path} lacks its {self.vocab_files_names[key]}.")
-        return Path(path).read_bytes()
 
 
 def _encoder_inputs(tokenizer: Tokenizer, folded: str) -> dict[str, list[int]]:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import torch
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
 
@@ -14,15 +16,17 @@ from latticework.pipelines.base import LatticeworkPipeline
 from latticework.tokenization.base import LatticeworkTokenizer
 from latticework.tokenization.files import StrPath
 
+P = TypeVar("P", bound=LatticeworkPipeline)
+
 
 @dataclass(frozen=True)
-class Member:
+class Member(Generic[P]):
     """One model of the family."""
 
     config: type[LatticeworkConfig]
     model: type[LatticeworkModel]
     tokenizer: type[LatticeworkTokenizer]
-    pipeline: type[LatticeworkPipeline]
+    pipeline: type[P]
 
     @property
     def shipped(self) -> Path:
@@ -37,16 +41,21 @@ class Member:
         default = {"model": (str(self.shipped), None)}
         PIPELINE_REGISTRY.register_pipeline(self.config.task, self.pipeline, AutoModel, default, type="text")
 
-    def load(self, checkpoint: StrPath | None = None, **kwargs: Any) -> LatticeworkPipeline:
+    def load(self, checkpoint: StrPath | None = None, device: str | None = None, **defaults: Any) -> P:
         """Load a folder or a Hub repository, by default the shipped checkpoint. Its own code is never run."""
         checkpoint = checkpoint or self.shipped
         if (found := model_type_of(checkpoint)) != self.config.model_type:
             raise ValueError(f"{checkpoint} holds a model of type {found!r}, not one for {self.config.task}.")
-        model, tokenizer = self.model.from_pretrained(checkpoint), self.tokenizer.from_pretrained(checkpoint)
-        return self.pipeline(model=model, tokenizer=tokenizer, task=self.config.task, **kwargs)
+        try:
+            model = self.model.from_pretrained(checkpoint)
+        except SafetensorError as error:
+            raise ValueError(f"The weights in {checkpoint} are damaged: {error}") from error
+        tokenizer = self.tokenizer.from_pretrained(checkpoint)
+        return self.pipeline(model, tokenizer, task=self.config.task, device=_checked_device(device), **defaults)
 
 
-FAMILY = {member.config.task: member for member in [Member(FlatConfig, FlatModel, FlatTokenizer, FlatPipeline)]}
+LATTICE_NER = Member(FlatConfig, FlatModel, FlatTokenizer, FlatPipeline)
+FAMILY: dict[str, Member[Any]] = {member.config.task: member for member in [LATTICE_NER]}
 
 
 def model_type_of(checkpoint: StrPath) -> str:
@@ -57,3 +66,11 @@ def model_type_of(checkpoint: StrPath) -> str:
         raise FileNotFoundError(f"{checkpoint} is not a checkpoint: there is no folder with a config.json there.")
     config, _ = PreTrainedConfig.get_config_dict(str(checkpoint))
     return str(config.get("model_type"))
+
+
+def _checked_device(device: str | None) -> str | None:
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:  # a build of torch without CUDA raises the latter
+        raise ValueError(f"The device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
+    return device

@@ -23,18 +23,16 @@ class Budget(TrainerCallback, ExportableState):
         self.max_minutes = max_minutes
         self.seconds = 0.0
         self.progress = 0.0
-        self._step_share = 0.0
         self._started = 0.0
         self._saved_at = (0.0, 0.0)  # progress, seconds
 
-    def learning_rate_factor(self) -> float:
+    def learning_rate_factor(self, max_steps: int) -> float:
         """Rise linearly during the warm-up, then fall linearly to reach zero as the budget runs out."""
-        return max(0.0, min((self.progress + self._step_share) / WARM_UP, (1 - self.progress) / (1 - WARM_UP), 1.0))
+        return min((self.progress + 1 / max_steps) / WARM_UP, (1 - self.progress) / (1 - WARM_UP), 1.0)
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        saved: Any = (state.stateful_callbacks or {}).get(type(self).__name__)  # type: ignore[union-attr]
-        self._started = time.monotonic() - saved["attributes"]["seconds"]
-        self._step_share = 1 / state.max_steps
+        saved: Any = state.stateful_callbacks
+        self._started = time.monotonic() - saved[type(self).__name__]["attributes"]["seconds"]
         self._update(args, state)
         self._saved_at = self.progress, self.seconds
 

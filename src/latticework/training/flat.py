@@ -12,7 +12,7 @@ from latticework.corpora.ner import Sentence, read_ner, sentences_of, to_dataset
 from latticework.lattice_ner import FlatCollator, FlatPipeline, Lexicon
 from latticework.metrics.ner import span_f1
 from latticework.pipelines.spans import Span, longest_first, overlapping
-from latticework.registry import FAMILY
+from latticework.registry import LATTICE_NER
 from latticework.tokenization.files import StrPath
 from latticework.tokenization.windows import WINDOW, sentences
 from latticework.training.flat_augmentation import Augmenter, Rates
@@ -33,7 +33,7 @@ class FlatTask(Task[FlatPipeline]):
         rates, extra_names: How training varies the sentences.
     """
 
-    member = FAMILY["lattice-ner"]
+    member = LATTICE_NER
     metric = "f1"
 
     lexicon: Lexicon | None = None
@@ -45,7 +45,6 @@ class FlatTask(Task[FlatPipeline]):
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> FlatPipeline:
         shipped = self.member.load(device="cpu")
-        assert isinstance(shipped, FlatPipeline)
         words = WordVectors(shipped.tokenizer.dictionary, shipped.model.word_embeddings.words.weight.detach())
         return new_flat(train["text"], labels_of(train), words, backbone)
 

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import Sentence, to_example, to_sentence
+from latticework.tokenization.characters import fold_width
 from latticework.tokenization.flat import FlatTokenizer
 from latticework.tokenization.lexicon import Lexicon
 
 PUNCTUATION = re.compile("[，、。：；]")
+MAX_GROWTH = 5  # characters that a swap may add: the whole batch is padded to its longest sentence
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Rates:
 
     swap: float = 0.25  # of names: replaced by another of the same label
     blend: float = 0.3  # of those: the other is made of two names, so that no lexicon has it
-    respace: float = 0.06  # of sentences: punctuation becomes spaces, or goes
+    respace: float = 0.08  # of sentences: punctuation becomes spaces, or goes
+    latin: float = 0.02  # of sentences: gain a Latin word that is no name, such as CEO
     lexicon: float = 0.35  # of sentences: given a user's lexicon; the rest apply to these alone
     disguise: float = 0.15  # of names: replaced by any words at all, which only their entry marks as a name
     split: float = 0.15  # of names that begin with another: made two entities, because the second is an entry
@@ -52,9 +55,10 @@ class Augmenter:
     ) -> None:
         self.tokenizer, self.rates = tokenizer, rates
         counts = Counter((text[start:end], label) for text, entities in sentences for start, end, label in entities)
-        counts = Counter({entry: count for entry, count in counts.items() if tokenizer.fold(entry[0]).strip()})
+        counts = Counter({entry: count for entry, count in counts.items() if fold_width(entry[0]).strip()})
         self.known = Lexicon(entry for entry, _ in reversed(counts.most_common()))  # a name's commonest label wins
         self.words = [word for word in tokenizer.dictionary.types if len(word) <= 3] or list(self.known)
+        self.latin_words = [word for word in tokenizer.dictionary.types if word.isascii() and word.islower()]
         self.names: dict[str, list[str]] = defaultdict(list)
         self.names_by_length: dict[tuple[str, int], list[str]] = defaultdict(list)
         for name, label in [*counts, *((name, label) for label, names in extra_names.items() for name in names)]:
@@ -71,6 +75,9 @@ class Augmenter:
 
     def vary(self, sentence: Sentence) -> dict[str, Any]:
         pieces = [self._swap(piece) for piece in _to_pieces(sentence)]
+        if self.latin_words and _chance(self.rates.latin):
+            word = random.choice(self.latin_words)
+            pieces.insert(random.randrange(len(pieces)), Piece(f" {random.choice([word, word[:3].upper()])} "))
         if _chance(self.rates.respace):
             pieces = _respace(pieces)
         if not _chance(self.rates.lexicon):
@@ -82,7 +89,11 @@ class Augmenter:
         if piece.label is None or len(piece.text) < 2 or not _chance(self.rates.swap):
             return piece  # a single character is mostly an abbreviation, as in 中美关系, where no other name fits
         name = random.choice(self.names[piece.label] or [piece.text])
-        if _chance(self.rates.blend) and not name.isascii():
+        if name.isascii():
+            return Piece(name, piece.label)
+        if len(name) > len(piece.text) + MAX_GROWTH:
+            return piece
+        if _chance(self.rates.blend):
             other = random.choice(self.names_by_length[piece.label, len(name)] or [name])
             cut = random.randrange(1, len(name))
             name = name if other.isascii() else name[:cut] + other[cut:]
@@ -124,7 +135,7 @@ class Augmenter:
             if text[start:end] not in names and _chance(coverage * self.rates.nested):
                 entries[text[start:end]] = label
         entries |= {piece.text: piece.label for piece in pieces if piece.label and (piece.listed or _chance(coverage))}
-        return {word: None if untyped else label for word, label in entries.items() if self.tokenizer.fold(word).strip()}
+        return {word: None if untyped else label for word, label in entries.items() if fold_width(word).strip()}
 
 
 def _chance(probability: float) -> bool:

@@ -9,8 +9,7 @@ from typing import Any
 from datasets import Dataset
 from transformers import TrainingArguments, set_seed
 
-from latticework.pipelines.base import LatticeworkPipeline
-from latticework.registry import model_type_of
+from latticework.registry import P, model_type_of
 from latticework.tokenization.files import StrPath
 from latticework.training.budget import Budget
 from latticework.training.task import Task
@@ -20,8 +19,8 @@ NEVER = 10**12  # as an interval in steps: the budget decides when to log, evalu
 
 
 def run_training(
-    task: Task[Any],
-    start: Callable[[], LatticeworkPipeline],
+    task: Task[P],
+    start: Callable[[], P],
     train: Dataset,
     dev: Dataset,
     output: StrPath,
@@ -44,7 +43,7 @@ def run_training(
     checkpoint = _checkpoint_to_resume(output, resume)
     set_seed(seed)
     pipeline = task.member.load(checkpoint, device="cpu") if checkpoint else start()
-    shared = {
+    shared: dict[str, Any] = {
         "output_dir": str(output),
         "seed": seed,
         "eval_strategy": "steps",
@@ -67,7 +66,7 @@ def run_training(
     return task.score(pipeline, dev)
 
 
-def starting_point(task: Task[Any], train: Dataset, origin: StrPath | None, from_scratch: bool) -> LatticeworkPipeline:
+def starting_point(task: Task[P], train: Dataset, origin: StrPath | None, from_scratch: bool) -> P:
     """Start anew, from a backbone, or from a checkpoint of this task: by default the shipped one."""
     if from_scratch:
         return task.create(train)

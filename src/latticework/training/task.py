@@ -2,29 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple
 
 from datasets import Dataset
 
-from latticework.pipelines.base import LatticeworkPipeline
-from latticework.registry import Member
+from latticework.registry import Member, P
 from latticework.tokenization.files import StrPath
-
-P = TypeVar("P", bound=LatticeworkPipeline)
 
 
 class TrainingData(NamedTuple):
     examples: Dataset  # as the collator takes them
-    lengths: list[int]  # one per example, so that a batch needs little padding
+    lengths: list[int]  # each example's size, in the items that the loss sums over
     collator: Callable[[list[Any]], Mapping[str, Any]]
 
 
-@dataclass
 class Task(ABC, Generic[P]):
     """A model's data, starting points and score. A model travels with its tokenizer as a pipeline."""
 
-    member: ClassVar[Member]
+    member: Member[P]
     metric: ClassVar[str]  # the key of `score` that picks the best checkpoint; higher is better
 
     @abstractmethod

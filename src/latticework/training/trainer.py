@@ -1,5 +1,6 @@
 """The family's `Trainer`."""
 
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -42,10 +43,22 @@ class LatticeworkTrainer(Trainer):
         )
         self.remove_callback(PrinterCallback)
         self.pipeline.device = args.device
+        examples_per_batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        self.items_per_batch = fmean(self.data.lengths) * examples_per_batch
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with self.display.bar:
             return super().train(*args, **kwargs)
+
+    def compute_loss(
+        self, model: torch.nn.Module, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        """Divide the summed loss by an average batch's items.
+
+        Batches are grouped by length, so their own counts would give each token of a short example several times the
+        weight of others.
+        """
+        return super().compute_loss(model, inputs, return_outputs, torch.tensor(self.items_per_batch))
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         metrics = {f"eval_{self.task.metric}": self.task.score(self.pipeline, self.eval_dataset)[self.task.metric]}
@@ -76,7 +89,8 @@ class LatticeworkTrainer(Trainer):
         return [name for name in super().get_decay_parameter_names(model) if name not in tables]
 
     def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> LambdaLR:
-        self.lr_scheduler = LambdaLR(optimizer or self.create_optimizer(), lambda _: self.budget.learning_rate_factor())
+        optimizer = optimizer or self.create_optimizer()
+        self.lr_scheduler = LambdaLR(optimizer, lambda _: self.budget.learning_rate_factor(num_training_steps))
         return self.lr_scheduler
 
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> LengthGroupedSampler:

@@ -1,0 +1,27 @@
+"""The `latticework` command. Commands import the library when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from latticework_cli.predict import lattice_ner
+from latticework_cli.train import evaluate, train
+
+app = typer.Typer(
+    help="Small models that take structure as an input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (lattice_ner, train, evaluate):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        app()
+    except (ValueError, TypeError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,20 @@
+"""Options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class TaskName(StrEnum):
+    LATTICE_NER = "lattice-ner"
+
+
+Model = Annotated[str | None, Option(metavar="DIR|REPO", help="A checkpoint, in place of the shipped one.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps, ... By default a GPU if there is one.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Input = Annotated[Path | None, Option("--input", metavar="FILE", help="One request a line, as text or JSON.")]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, one line per request.")]
+LexiconFile = Annotated[Path | None, Option(metavar="FILE", help="One word a line, each with or without a type.")]
+Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexicon's entries, with any type.")]

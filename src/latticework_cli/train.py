@@ -1,0 +1,75 @@
+"""The commands that train and measure a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from latticework_cli import options
+from latticework_cli.answers import to_json
+from latticework_cli.display import show_scores
+from latticework_cli.predict import read_lexicon
+
+
+def train(
+    task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
+    train_files: Annotated[list[Path], Option("--train", metavar="DATA", help="Labelled data. May be repeated.")],
+    output: Annotated[Path, Option(metavar="DIR", help="Receives the best checkpoint, and the states to resume.")],
+    eval_file: Annotated[
+        Path | None, Option("--eval", metavar="DATA", help="Picks the best checkpoint. Default: a part of --train.")
+    ] = None,
+    origin: Annotated[
+        str | None,
+        Option("--from", metavar="CHECKPOINT", help="A checkpoint or a backbone. Default: the shipped checkpoint."),
+    ] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Start from an untrained network.")] = False,
+    max_minutes: Annotated[float | None, Option(help="Fit the run into this training time.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --output.")] = False,
+    lexicon: options.LexiconFile = None,
+    epochs: Annotated[int | None, Option(min=1, help="Passes over the data, at most.")] = None,
+    batch_size: Annotated[int | None, Option(min=1)] = None,
+    learning_rate: Annotated[float | None, Option(min=0)] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Train a model on labelled data, and print its dev scores."""
+    from datasets import concatenate_datasets
+
+    from latticework.training.flat import FlatTask
+    from latticework.training.run import hold_out, run_training, starting_point
+
+    if from_scratch and origin:
+        raise ValueError("Give either --from or --from-scratch.")
+    task = FlatTask(lexicon=read_lexicon(lexicon, force=False))
+    data = concatenate_datasets([task.read(path) for path in train_files])
+    examples, dev = (data, task.read(eval_file)) if eval_file else hold_out(data)
+    chosen = {"num_train_epochs": epochs, "per_device_train_batch_size": batch_size, "learning_rate": learning_rate}
+    scores = run_training(
+        task,
+        lambda: starting_point(task, data, origin, from_scratch),
+        examples,
+        dev,
+        output,
+        max_minutes,
+        resume=resume,
+        seed=seed,
+        **{name: value for name, value in chosen.items() if value is not None},
+    )
+    show_scores(scores)
+
+
+def evaluate(
+    task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
+    data: Annotated[Path, Option("--data", metavar="DATA", help="Labelled data.")],
+    model: options.Model = None,
+    lexicon: options.LexiconFile = None,
+    force: options.Force = False,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model on labelled data."""
+    from latticework.training.flat import FlatTask
+
+    task = FlatTask(lexicon=read_lexicon(lexicon, force))
+    examples = task.read(data)
+    scores = task.score(task.member.load(model, device=device), examples)
+    print(to_json(scores)) if as_json else show_scores(scores)

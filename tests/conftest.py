@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from family import CASES, tiny_flat
+from hypothesis import settings
+from transformers import pipeline
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def tiny(case):
+    return case.build()
+
+
+@pytest.fixture(scope="session")
+def random_ner():
+    return tiny_flat()
+
+
+@pytest.fixture(scope="session")
+def ner():
+    return pipeline("lattice-ner", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("LATTICEWORK_DATA")
+    if not folder or not Path(folder, "ner").is_dir():
+        pytest.skip("needs the corpora: set LATTICEWORK_DATA")
+    return Path(folder)

@@ -1,0 +1,76 @@
+"""As much of the Hugging Face Hub's protocol as pushing and loading need, on a loopback port."""
+
+import base64
+import hashlib
+import json
+import re
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.parse import unquote, urlsplit
+
+API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(\w+)/[^/]+(/.+)?)?")
+FILE = re.compile(r"/([^/]+/[^/]+)/resolve/[^/]+/(.+)")
+
+
+def digest(*contents):
+    return hashlib.sha1(b"".join(contents)).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/api/repos/create":
+            request = json.loads(body)
+            repo = f"{request['organization']}/{request['name']}"
+            self.server.repos.setdefault(repo, {})
+            return self.reply({"url": f"{self.server.url}/{repo}"})
+        if self.path == "/api/validate-yaml":
+            return self.reply({})
+        repo, action, _ = API.fullmatch(urlsplit(self.path).path).groups()
+        if action == "preupload":
+            paths = [file["path"] for file in json.loads(body)["files"]]
+            return self.reply({"files": [{"path": p, "uploadMode": "regular", "shouldIgnore": False} for p in paths]})
+        files = self.server.repos[repo]
+        for line in map(json.loads, body.splitlines()):
+            if line["key"] == "file":
+                files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+        commit = digest(*files.values())
+        return self.reply({"commitUrl": f"{self.server.url}/{repo}/commit/{commit}", "commitOid": commit})
+
+    def do_GET(self):
+        path = unquote(urlsplit(self.path).path)
+        route = API.fullmatch(path) or FILE.fullmatch(path)
+        files = self.server.repos.get(route[1], {}) if route else {}
+        commit = digest(*files.values())
+        if route and route.re is FILE and route[2] in files:
+            return self.reply(files[route[2]], {"ETag": digest(files[route[2]]), "X-Repo-Commit": commit})
+        if route and route.re is API and route[2] != "tree":
+            return self.reply({"id": route[1], "sha": commit, "siblings": [{"rfilename": name} for name in files]})
+        if route and route.re is API and not route[3]:
+            return self.reply([{"type": "file", "path": p, "size": len(c), "oid": digest(c)} for p, c in files.items()])
+        return self.reply({}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, status=404)
+
+    do_HEAD = do_GET
+
+    def reply(self, content, headers=None, status=200):
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
+
+
+@contextmanager
+def local_hub():
+    """Yield a server with a `url`, and with `repos`, which maps each repository to its files."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.repos = f"http://127.0.0.1:{server.server_port}", {}
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,0 +1,27 @@
+"""Runs code in a fresh interpreter."""
+
+import json
+import os
+import subprocess
+import sys
+
+WITHOUT_PACKAGE = """
+import sys
+sys.modules.update(dict.fromkeys(["latticework", "datasets", "evaluate", "charset_normalizer"]))
+"""
+
+
+def run_python(code, *arguments, cwd=None, **environment):
+    """Run `code`, which finds `arguments` under that name, and return the JSON that it prints last."""
+    preamble = f"import json; arguments = json.loads({json.dumps(arguments, default=str)!r})\n"
+    done = subprocess.run(
+        [sys.executable, "-c", preamble + code],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
