@@ -99,8 +99,8 @@ class FlatLayer(nn.Module):
     def forward(self, hidden_states: Tensor, spans: Tensor, relations: list[Relations], span_mask: Tensor) -> Tensor:
         attended = self.attention(hidden_states, spans, relations, span_mask)
         hidden_states = self.attention_norm(self._add(hidden_states, attended))
-        hidden_states = self.feed_forward_norm(self._add(hidden_states, self.feed_forward(hidden_states)))
-        return hidden_states
+        output: Tensor = self.feed_forward_norm(self._add(hidden_states, self.feed_forward(hidden_states)))
+        return output
 
     def _add(self, hidden_states: Tensor, update: Tensor) -> Tensor:
         dropped: Tensor = self.dropout(update)

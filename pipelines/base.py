@@ -7,7 +7,7 @@ and disturbs torch's random state, so this base replaces it.
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from os import PathLike
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import torch
 from transformers import Pipeline
@@ -59,6 +59,8 @@ class LatticeworkPipeline(Pipeline):
         requests = shared.pop(self.keywords[0], None)
         if requests is None or isinstance(requests, str | Mapping):
             return self._run([{} if requests is None else requests], shared, batch_size)[0]
+        if isinstance(requests, torch.utils.data.Dataset):  # such as KeyDataset, which iterates by index alone
+            requests = iter(cast(Iterable[Any], requests))
         if isinstance(requests, bytes | bytearray) or not isinstance(requests, Iterable):
             raise TypeError(f"Expected a string, a dict or an iterable of those, not {type(requests).__name__}.")
         if isinstance(requests, list | tuple) or _is_column(requests):

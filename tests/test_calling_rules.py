@@ -10,6 +10,7 @@ import pytest
 import torch
 from datasets import Dataset
 from family import close_to
+from transformers.pipelines.pt_utils import KeyDataset
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +35,10 @@ def test_a_list_gives_a_list_of_any_length(case, tiny, alone):
     assert tiny(case.requests[:1]) == alone[:1]
 
 
-def test_a_datasets_column_gives_a_list(case, tiny, alone):
-    column = Dataset.from_dict({"request": case.requests[:1] * 2})["request"]
-    assert tiny(column) == close_to(alone[:1] * 2)
+def test_a_datasets_column_gives_a_list_and_a_key_dataset_streams(case, tiny, alone):
+    dataset = Dataset.from_dict({"request": case.requests[:1] * 2})
+    assert tiny(dataset["request"]) == close_to(alone[:1] * 2)
+    assert list(tiny(KeyDataset(dataset, "request"))) == close_to(alone[:1] * 2)
 
 
 def test_other_iterables_stream_lazily(case, tiny, alone):

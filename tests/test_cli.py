@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ LEXICON = ROOT / "examples/lexicon.tsv"
 def run(monkeypatch, capsys, tmp_path):
     """Run the command in a scratch folder, and return its output and its error message."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("os.environ", {**sys.modules["os"].environ})
+    monkeypatch.setattr(os, "environ", os.environ.copy())
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["latticework", *map(str, arguments)])

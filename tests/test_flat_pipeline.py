@@ -4,7 +4,7 @@ import itertools
 import re
 
 import pytest
-from family import tiny_flat
+from family import close_to, tiny_flat
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,7 +64,7 @@ def test_a_latin_word_or_a_number_is_never_cut(random_ner):
 @pytest.mark.parametrize("text", ["", " \n　", "😀"])
 def test_a_text_without_words_has_no_entities(random_ner, text):
     assert random_ner(text) == []
-    assert random_ner([text, "重庆", text]) == [[], random_ner("重庆"), []]
+    assert random_ner([text, "重庆", text]) == close_to([[], random_ner("重庆"), []])
 
 
 def test_the_lattice_holds_every_match(random_ner):

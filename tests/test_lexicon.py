@@ -60,7 +60,8 @@ def test_force_needs_types():
         ("spaces.txt", "人和药店 ORG\n\n  Tim Cook PER \n重庆  LOC"),
         ("jieba.txt", "人和药店 3 nt\nTim Cook 5 nr\n重庆 ns\n"),
         ("header.csv", 'Our names\nType,Word,Note\nORG,人和药店,a shop\nPER,"Tim Cook",\n,,\nLOC,重庆,\n'),
-        ("semicolons.csv", "人和药店;ORG\r\nTim Cook; PER\r\n重庆;LOC\r\n"),
+        ("words.json", '{"人和药店": "ORG", "Tim Cook": "PER", "重庆": "LOC"}'),
+        ("semicolons.csv", "sep=;\n# our names\n人和药店;ORG\r\nTim Cook; PER\r\n重庆;LOC\r\n"),
         ("counts.tsv", "\ufeff人和药店 \t 12\tORG\rTim Cook\t\tPER\r重庆\t7?\tLOC"),
     ],
 )
@@ -82,8 +83,14 @@ def test_encodings_and_gzip(tmp_path, encoding):
     assert list(Lexicon(tmp_path / "words")) == words
 
 
-def test_a_bad_row_is_reported_with_its_line(tmp_path):
-    (tmp_path / "words.tsv").write_text("重庆\tLOC\n\n药店\tORG\tLOC\n", encoding="utf-8")
+def test_a_type_may_be_chinese(tmp_path):
+    (tmp_path / "words.txt").write_text("阿莫西林 药品\n头痛 症状", encoding="utf-8")
+    assert Lexicon(tmp_path / "words.txt") == {"阿莫西林": "药品", "头痛": "症状"}
+
+
+@pytest.mark.parametrize("row", ["药店\tORG\tLOC", "\tORG", '"药店\tORG\n北京\tLOC'])
+def test_a_bad_row_is_reported_with_its_line(tmp_path, row):
+    (tmp_path / "words.tsv").write_text(f"重庆\tLOC\n\n{row}\n", encoding="utf-8")
     with pytest.raises(ValueError, match=r"words\.tsv, line 3"):
         Lexicon(tmp_path / "words.tsv")
 
@@ -100,7 +107,7 @@ def test_a_file_is_read_once_until_it_changes(tmp_path):
     "dictionary", [Dictionary(), Dictionary({"a b": None, "甲": "n"}, {"a b": 1, "甲": 7}, {"慶": "庆"})]
 )
 def test_a_dictionary_survives_its_file(dictionary):
-    assert Dictionary.from_bytes(dictionary.to_bytes()) == dictionary
+    assert Dictionary.from_bytes(dictionary.as_bytes) == dictionary
 
 
 def test_the_untidy_public_lists(corpora):

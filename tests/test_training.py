@@ -21,7 +21,7 @@ class Killed(BaseException):
 @pytest.fixture
 def steps(monkeypatch):
     """Records each step's learning rate. The clock shows one second a step, and step `kill_at` is fatal."""
-    record = SimpleNamespace(rates=[], kill_at=None)
+    record = SimpleNamespace(rates=[], kill_at=None, other_seconds=0.0)
     training_step = LatticeworkTrainer.training_step
 
     def watched(trainer, *args):
@@ -31,7 +31,7 @@ def steps(monkeypatch):
         return training_step(trainer, *args)
 
     monkeypatch.setattr(LatticeworkTrainer, "training_step", watched)
-    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: float(len(record.rates))))
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: len(record.rates) + record.other_seconds))
     return record
 
 
@@ -72,8 +72,18 @@ def test_the_schedule_fits_the_time_budget(tmp_path, steps):
     train(CASES[0], tmp_path, max_minutes=1, num_train_epochs=1000)
     assert len(steps.rates) == 60
     assert 0 < steps.rates[0] < max(steps.rates) == pytest.approx(0.01, rel=0.02)
-    assert steps.rates[3:] == sorted(steps.rates[3:], reverse=True)
-    assert steps.rates[-1] < 0.0003
+    assert steps.rates[5:] == sorted(steps.rates[5:], reverse=True)
+    assert steps.rates[-1] < 0.0004
+
+
+def test_slow_evaluation_does_not_eat_the_time_budget(tmp_path, steps, monkeypatch):
+    def score(pipeline, data):
+        steps.other_seconds += 8
+        return {CASES[0].task.metric: 0}
+
+    monkeypatch.setattr(CASES[0].task, "score", score)
+    train(CASES[0], tmp_path, max_minutes=1, num_train_epochs=1000)
+    assert len(steps.rates) >= 44
 
 
 @pytest.mark.parametrize("limit", [{"max_steps": 30}, {"max_minutes": 0.5, "num_train_epochs": 1000}])

@@ -34,8 +34,9 @@ class Dictionary:
     def _translation(self) -> dict[int, str]:
         return {ord(variant): character for variant, character in self.variants.items()}
 
-    def to_bytes(self) -> bytes:
-        """Write five lines of tab-separated values: the words, their types, their ids, the variants, their folds."""
+    @cached_property
+    def as_bytes(self) -> bytes:
+        """Five gzipped lines of tab-separated values: the words, their types, their ids, the variants, their folds."""
         words = sorted(self.types)
         lines = (
             words,

@@ -156,6 +156,9 @@ class FlatTokenizer(LatticeworkTokenizer):
         """Return the text as the model reads it, with as many characters as before."""
         return self.dictionary.fold_variants(fold_width(text))
 
+    def character_id(self, folded: str) -> int:
+        return self.character_ids.get(folded, UNKNOWN_ID if folded.isalnum() else BLANK_ID)
+
     def find_entries(self, text: str, lexicon: Lexicon) -> dict[tuple[int, int], str | None]:
         """Map each span where an entry occurs to its type. Simplified entries also match traditional text."""
         if not lexicon:
@@ -177,7 +180,7 @@ class FlatTokenizer(LatticeworkTokenizer):
         words = self.find_words(text, lexicon)
         untyped = self.word_type_ids["user", None]  # how the model sees a forced type that it lacks
         inputs = {
-            "input_ids": [self.character_ids.get(c, UNKNOWN_ID if c.isalnum() else BLANK_ID) for c in folded],
+            "input_ids": list(map(self.character_id, folded)),
             "attention_mask": [1] * len(folded),
             "bigram_ids": [self.bigram_ids.get(bigram, UNKNOWN_ID) for bigram in bigrams_of(folded)],
             "word_ids": [self.dictionary.ids.get(folded[word.start : word.end], UNKNOWN_ID) for word in words],
@@ -198,7 +201,7 @@ class FlatTokenizer(LatticeworkTokenizer):
     def structure_files(self) -> dict[str, bytes]:
         files = {
             "bigrams_file": json.dumps(list(self.bigram_ids), ensure_ascii=False).encode(),
-            "dictionary_file": self.dictionary.to_bytes(),
+            "dictionary_file": self.dictionary.as_bytes,
             "user_lexicon_file": json.dumps(self.user_lexicon.index.types, ensure_ascii=False, indent=0).encode(),
         }
         if self.encoder_tokenizer is not None:

@@ -1,8 +1,9 @@
 """Reads word lists: one entry a line, with a type or a frequency or both after the word."""
 
 import csv
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from latticework.tokenization.files import StrPath, read_lines
@@ -11,54 +12,90 @@ WORD_HEADERS = {"word", "words", "term", "name", "entry", "entity", "text", "词
 TYPE_HEADERS = {"type", "label", "tag", "category", "类型", "类别", "标签", "词性"}
 JIEBA_NAMES = {"nr": "PER", "nrt": "PER", "nrfg": "PER", "ns": "LOC", "nt": "ORG"}
 JIEBA_TAG = re.compile(r"[a-z]|[a-z]g|a[dn]|df|mq|n[rstz]|nrt|nrfg|r[rz]|u[djlvz]|v[dinq]|eng")
+CAPITALS = re.compile(r"[A-Z][A-Z._-]+")
+
+Rows = list[tuple[int, list[str]]]  # each with its line number
 
 
-def read_lexicon(path: StrPath) -> Iterator[tuple[str, str | None]]:
-    """Yield each word with its type. jieba's parts of speech become PER, LOC, ORG or no type."""
-    rows = [(number, row) for number, row in _rows(path) if any(row)]
-    for number, (word, *others) in _below_header(rows):
-        types = [field for field in others if field and not field[0].isdigit()]
-        if not word or len(types) > 1:
-            raise ValueError(
-                f"{path}, line {number}: expected a word, then at most a frequency and a type, not {[word, *others]}."
-            )
-        entity_type = types[0] if types else None
-        yield word, JIEBA_NAMES.get(entity_type) if entity_type and JIEBA_TAG.fullmatch(entity_type) else entity_type
-
-
-def _rows(path: StrPath) -> Iterator[tuple[int, list[str]]]:
+def read_lexicon(path: StrPath) -> Iterable[object]:
+    """Return the entries of a list in columns or, if the name ends in .json, of a JSON object or array."""
     lines = read_lines(path)
-    separator = _separator(lines, is_csv=".csv" in Path(path).name.lower())
-    for number, line in enumerate(lines, start=1):
-        if separator is None:
-            fields = _split_at_spaces(line.strip())
-        else:
-            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        yield number, [field.strip() for field in fields]
+    suffixes = Path(str(path).lower()).suffixes
+    try:
+        if ".json" in suffixes:
+            return _read_json("\n".join(lines))
+        lines = ["" if line.startswith(("# ", "sep=")) else line for line in lines]  # comments, and Excel's own line
+        separator = _separator(lines, is_csv=".csv" in suffixes)
+        rows = _split_at_spaces(lines) if separator is None else _split_at(separator, lines)
+        return [_entry(number, row) for number, row in _below_header([row for row in rows if any(row[1])])]
+    except ValueError as error:
+        raise ValueError(f"{path}, {error}") from error
+
+
+def _read_json(text: str) -> Iterable[object]:
+    entries = json.loads(text)
+    if not isinstance(entries, dict | list):
+        raise ValueError("expected an object of words and types, or an array of words.")
+    return entries.items() if isinstance(entries, dict) else entries
+
+
+def _entry(number: int, row: list[str]) -> tuple[str, str | None]:
+    """Pick word and type from a row. jieba's parts of speech become PER, LOC, ORG or no type."""
+    word, *others = row
+    types = [field for field in others if field and not field[0].isdigit()]
+    if not word or len(types) > 1:
+        raise ValueError(
+            f"line {number}: expected a word, then at most a frequency and a type, not {row}. "
+            "A header with the columns 'word' and 'type' allows any layout."
+        )
+    if not types:
+        return word, None
+    return word, JIEBA_NAMES.get(types[0]) if JIEBA_TAG.fullmatch(types[0]) else types[0]
 
 
 def _separator(lines: list[str], is_csv: bool) -> str | None:
-    if any("\t" in line.strip() for line in lines):
-        return "\t"
-    counts = {separator: sum(separator in line for line in lines) for separator in ",;|"}
+    """Any tab marks columns. Other signs also occur inside names, so they must be on most lines."""
+    counts = {separator: sum(separator in line.strip() for line in lines) for separator in ",;|\t"}
     commonest = max(counts, key=counts.__getitem__)
-    return commonest if is_csv or 2 * counts[commonest] > sum(map(bool, lines)) else None
+    if is_csv:
+        return commonest
+    if counts["\t"]:
+        return "\t"
+    return commonest if 2 * counts[commonest] > sum(map(bool, lines)) else None
 
 
-def _split_at_spaces(line: str) -> list[str]:
-    """Split `word [frequency] [type]`, where the word may hold spaces of its own."""
-    word, *rest = line.split() or [""]
+def _split_at(separator: str, lines: list[str]) -> Rows:
+    reader = csv.reader((f"{line.strip(' ')}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows: Rows = []
+    try:
+        for row in reader:
+            if any("\n" in field for field in row):
+                raise ValueError(f"line {len(rows) + 1}: a quotation mark opens here and does not close.")
+            rows.append((len(rows) + 1, [field.strip() for field in row]))
+    except csv.Error as error:
+        raise ValueError(f"line {len(rows) + 1}: {error}; is a quotation mark left open?") from error
+    return rows
+
+
+def _split_at_spaces(lines: list[str]) -> Rows:
+    """Split `word [frequency] [type]`, where a word such as Tim Cook may hold spaces of its own."""
+    rows = [(number, line.split()) for number, line in enumerate(lines, start=1) if line.strip()]
+    if all(len(row) == 2 and re.search("[\u4e00-\u9fff]$", row[0]) for _, row in rows):
+        return rows  # a Chinese word and one more field on every line: two columns, whatever the second holds
+    return [(number, _join_word(row)) for number, row in rows]
+
+
+def _join_word(fields: list[str]) -> list[str]:
+    word, *rest = fields
     if word.lower() in WORD_HEADERS and rest and rest[-1].lower() in TYPE_HEADERS:
-        return [word, *rest]
-    tail = []
-    if rest and (re.fullmatch(r"[A-Z][A-Z._-]+", rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])):
-        tail.append(rest.pop())
-    if rest and rest[-1].isdigit() and (not word.isascii() or (tail and tail[0].islower())):
-        rest.pop()
-    return [" ".join([word, *rest]), *tail]
+        return [word, rest[-1]]
+    types = [rest.pop()] if rest and (CAPITALS.fullmatch(rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])) else []
+    if rest and rest[-1].isdigit() and (not word.isascii() or (types and types[0].islower())):
+        rest.pop()  # a frequency; but the 15 of iPhone 15 is none
+    return [" ".join([word, *rest]), *types]
 
 
-def _below_header(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+def _below_header(rows: Rows) -> Rows:
     """If a header stands in the first rows, return the word and type columns below it; otherwise all rows."""
     for place, (_, row) in enumerate(rows[:5]):
         columns = [

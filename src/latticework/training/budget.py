@@ -9,8 +9,9 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from transformers.trainer_callback import ExportableState
 
 WARM_UP = 0.04  # share of the run
-EVALUATIONS = 10  # per run, at least
-SECONDS_BETWEEN_SAVES = 300  # at most: all that a killed run loses
+EVALUATIONS = 10  # per run; each also saves a checkpoint
+SECONDS_BETWEEN_SAVES = 300  # a long run has more of them, so that a kill loses little
+TRAINING_PER_PAUSE = 5  # under a time limit there are fewer, if need be: training lasts this many times as long
 
 
 class Budget(TrainerCallback, ExportableState):
@@ -24,7 +25,9 @@ class Budget(TrainerCallback, ExportableState):
         self.seconds = 0.0
         self.progress = 0.0
         self._started = 0.0
-        self._saved_at = (0.0, 0.0)  # progress, seconds
+        self._next_progress = 0.0  # the next pause to evaluate and save comes here,
+        self._next_seconds = 0.0  # or at this time,
+        self._earliest_seconds = 0.0  # but not before this
 
     def learning_rate_factor(self, max_steps: int) -> float:
         """Rise linearly during the warm-up, then fall linearly to reach zero as the budget runs out."""
@@ -34,19 +37,28 @@ class Budget(TrainerCallback, ExportableState):
         saved: Any = state.stateful_callbacks
         self._started = time.monotonic() - saved[type(self).__name__]["attributes"]["seconds"]
         self._update(args, state)
-        self._saved_at = self.progress, self.seconds
+        self._plan_pause(last_pause=0.0)
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._update(args, state)
-        progress, seconds = self._saved_at
         finished = self.progress >= 1
-        if finished or self.progress - progress >= 1 / EVALUATIONS or self.seconds - seconds >= SECONDS_BETWEEN_SAVES:
+        due = self.progress >= self._next_progress or self.seconds >= self._next_seconds
+        if finished or (due and self.seconds >= self._earliest_seconds):
             control.should_log = control.should_evaluate = control.should_save = True
-            self._saved_at = self.progress, self.seconds
         control.should_training_stop |= finished
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        paused_at = self.seconds
+        self._update(args, state)
+        self._plan_pause(last_pause=self.seconds - paused_at)
 
     def state(self) -> dict[str, Any]:
         return {"args": {"max_minutes": self.max_minutes}, "attributes": {"seconds": self.seconds}}
+
+    def _plan_pause(self, last_pause: float) -> None:
+        self._next_progress = self.progress + 1 / EVALUATIONS
+        self._next_seconds = self.seconds + SECONDS_BETWEEN_SAVES
+        self._earliest_seconds = self.seconds + TRAINING_PER_PAUSE * last_pause if self.max_minutes else 0.0
 
     def _update(self, args: TrainingArguments, state: TrainerState) -> None:
         self.seconds = time.monotonic() - self._started

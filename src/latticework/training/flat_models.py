@@ -62,7 +62,7 @@ def adapt_flat(trained: FlatPipeline, texts: Iterable[str], entity_types: Sequen
     """Replace the labels and add the characters of `texts`, keeping every weight that still has a meaning."""
     old = trained.tokenizer
     known = sorted(old.character_ids, key=old.character_ids.__getitem__)
-    new_characters = sorted(c for c in set(old.fold("".join(texts))) if c.isalnum() and c not in old.character_ids)
+    new_characters = sorted(set(old.fold("".join(texts))) - set(known))
     tokenizer = FlatTokenizer.create(
         entity_types, known + new_characters, list(old.bigram_ids), old.dictionary, old.encoder_tokenizer
     )
@@ -70,7 +70,7 @@ def adapt_flat(trained: FlatPipeline, texts: Iterable[str], entity_types: Sequen
     model = FlatModel(FlatConfig.from_dict(trained.model.config.to_dict() | _sizes(tokenizer)))
 
     # For each row of the new model, the old row to start from.
-    characters = [*range(len(known)), *[UNKNOWN_ID] * len(new_characters)]
+    characters = [*range(len(known)), *map(old.character_id, new_characters)]
     word_types = [old.word_type_ids.get(kind, old.word_type_ids["user", None]) for kind in tokenizer.word_type_ids]
     old_tags = trained.model.config.tags
     kept = [index for index, tag in enumerate(model.config.tags) if tag in old_tags]

@@ -39,7 +39,7 @@ def run_training(
     """
     if max_minutes is not None and not max_minutes > 0:
         raise ValueError(f"The time budget must be more than 0 minutes, not {max_minutes}.")
-    output = Path(output)
+    output = Path(output).resolve()
     checkpoint = _checkpoint_to_resume(output, resume)
     set_seed(seed)
     pipeline = task.member.load(checkpoint, device="cpu") if checkpoint else start()
