@@ -21,7 +21,11 @@ BERT = "google-bert/bert-base-chinese"
 
 
 def corpora(with_msra: bool) -> tuple[Dataset, Dataset]:
-    """Return train and dev. GSD is the only Wikipedia text, and small, so an epoch holds it three times."""
+    """Return train and dev.
+
+    GSD is the only Wikipedia text, and small, so it counts three times. Sentences with a name count twice again: the
+    others soon have little left to teach.
+    """
     simplified, traditional = "uner_gsd/zh_gsdsimp-ud-{}.iob2.gz", "uner_gsd/zh_gsd-ud-{}.iob2.gz"
     train = [read_ner(ner_data() / name.format("train")) for name in (simplified, simplified, traditional)]
     train.append(read_ner(ner_data() / "aishell_ner/dev.bio.txt.gz"))
@@ -30,7 +34,8 @@ def corpora(with_msra: bool) -> tuple[Dataset, Dataset]:
         msra_train, msra_dev = hold_out(read_ner(ner_data() / "msra/train.char.bio.gz"), limit=1500, blocks=30)
         train.append(msra_train)
         dev.append(msra_dev)
-    return concatenate_datasets(train), concatenate_datasets(dev)
+    with_names = [part.select([row for row, found in enumerate(part.to_dict()["entities"]) if found]) for part in train]
+    return concatenate_datasets(train + with_names), concatenate_datasets(dev)
 
 
 def extra_names() -> dict[str, list[str]]:
@@ -59,7 +64,7 @@ def untrained(train: Dataset) -> FlatPipeline:
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/ner"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 120,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 130,
     msra: Annotated[bool, typer.Option(help="Train on MSRA too, which states no licence.")] = True,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:

@@ -14,6 +14,8 @@ from latticework.tokenization.flat import FlatTokenizer
 from latticework.tokenization.lexicon import Lexicon
 
 PUNCTUATION = re.compile("[，、。：；]")
+NOUN = "n"  # the built-in lexicon's type of a common noun
+COMMON_WORDS = 5000
 MAX_GROWTH = 5  # characters that a swap may add: the whole batch is padded to its longest sentence
 
 
@@ -27,10 +29,11 @@ class Rates:
     latin: float = 0.02  # of sentences: gain a Latin word that is no name, such as CEO
     lexicon: float = 0.35  # of sentences: given a user's lexicon; the rest apply to these alone
     disguise: float = 0.15  # of names: replaced by any words at all, which only their entry marks as a name
-    split: float = 0.15  # of names that begin with another: made two entities, because the second is an entry
+    split: float = 0.35  # of names that begin with another: made two entities, because the second is an entry
     nested: float = 0.25  # of known names that match but are no entity here: listed all the same
     decoy: float = 0.3  # of sentences: an ordinary word is listed as a name
     untyped: float = 0.2  # of lexicons: without types, and with more ordinary words
+    term: float = 0.3  # of stretches between names, under an untyped lexicon: gain a listed term that is no name
 
 
 class Piece(NamedTuple):
@@ -57,8 +60,11 @@ class Augmenter:
         counts = Counter((text[start:end], label) for text, entities in sentences for start, end, label in entities)
         counts = Counter({entry: count for entry, count in counts.items() if fold_width(entry[0]).strip()})
         self.known = Lexicon(entry for entry, _ in reversed(counts.most_common()))  # a name's commonest label wins
-        self.words = [word for word in tokenizer.dictionary.types if len(word) <= 3] or list(self.known)
-        self.latin_words = [word for word in tokenizer.dictionary.types if word.isascii() and word.islower()]
+        types = tokenizer.dictionary.types
+        self.words = [word for word in types if len(word) <= 3] or list(self.known)
+        self.common_words = [bigram for bigram in tokenizer.bigram_ids if bigram in types][:COMMON_WORDS] or self.words
+        self.terms = [word for word in types if types[word] == NOUN and 3 <= len(word) <= 6]
+        self.latin_words = [word for word in types if word.isascii() and word.islower()]
         self.names: dict[str, list[str]] = defaultdict(list)
         self.names_by_length: dict[tuple[str, int], list[str]] = defaultdict(list)
         for name, label in [*counts, *((name, label) for label, names in extra_names.items() for name in names)]:
@@ -82,8 +88,10 @@ class Augmenter:
             pieces = _respace(pieces)
         if not _chance(self.rates.lexicon):
             return to_example(_from_pieces(pieces)) | {"lexicon": {}}
-        pieces = [changed for piece in pieces for changed in self._depend_on_entry(piece)]
-        return to_example(_from_pieces(pieces)) | {"lexicon": self._lexicon(pieces)}
+        untyped = _chance(self.rates.untyped)
+        change = self._insert_term if untyped else self._depend_on_entry
+        pieces = [changed for piece in pieces for changed in change(piece)]
+        return to_example(_from_pieces(pieces)) | {"lexicon": self._lexicon(pieces, untyped)}
 
     def _swap(self, piece: Piece) -> Piece:
         if piece.label is None or len(piece.text) < 2 or not _chance(self.rates.swap):
@@ -104,12 +112,25 @@ class Augmenter:
         if piece.label is None or len(piece.text) < 2:
             yield piece
         elif _chance(self.rates.disguise):
-            yield Piece("".join(random.choices(self.words, k=random.choice([1, 1, 2]))), piece.label, listed=True)
+            words = random.choices(random.choice([self.words, self.common_words]), k=random.choice([1, 1, 2]))
+            yield Piece("".join(words), piece.label, listed=True)
         elif _chance(self.rates.split) and (first := self._leading_name(piece)):
             yield first
             yield Piece(piece.text[len(first.text) :], piece.label, listed=True)
         else:
             yield piece
+
+    def _insert_term(self, piece: Piece) -> Iterator[Piece]:
+        """Replace a noun by a rare one from a list of terms: a word can be new and listed, and still be no name."""
+        words = [] if piece.label else self.tokenizer.find_words(piece.text)
+        nouns = [word for word in words if word.type == NOUN]
+        if not (nouns and self.terms and _chance(self.rates.term)):
+            yield piece
+            return
+        noun = random.choice(nouns)
+        yield Piece(piece.text[: noun.start])
+        yield Piece(random.choice(self.terms), listed=True)
+        yield Piece(piece.text[noun.end :])
 
     def _leading_name(self, piece: Piece) -> Piece | None:
         """Find a name of another label that opens this one and leaves a full name: 重庆 in 重庆人和药店."""
@@ -119,12 +140,11 @@ class Augmenter:
                 return Piece(piece.text[:length], label)
         return None
 
-    def _lexicon(self, pieces: list[Piece]) -> dict[str, str | None]:
+    def _lexicon(self, pieces: list[Piece], untyped: bool) -> dict[str, str | None]:
         """List some of the sentence's names, and some words that match but are not entities here."""
         text = "".join(piece.text for piece in pieces)
         names = {piece.text for piece in pieces if piece.label}
         coverage = random.uniform(0.3, 1.0)
-        untyped = _chance(self.rates.untyped)
 
         entries: dict[str, str | None] = {}
         ordinary = [text[word.start : word.end] for word in self.tokenizer.find_words(text)]
@@ -134,7 +154,7 @@ class Augmenter:
         for (start, end), label in self.tokenizer.find_entries(text, self.known).items():
             if text[start:end] not in names and _chance(coverage * self.rates.nested):
                 entries[text[start:end]] = label
-        entries |= {piece.text: piece.label for piece in pieces if piece.label and (piece.listed or _chance(coverage))}
+        entries |= {piece.text: piece.label for piece in pieces if piece.listed or (piece.label and _chance(coverage))}
         return {word: None if untyped else label for word, label in entries.items() if fold_width(word).strip()}
 
 
