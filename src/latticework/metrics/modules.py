@@ -1,31 +1,42 @@
 """The metrics as `evaluate` modules. Instantiate them directly: `evaluate.load` would ask the Hub."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import evaluate
-from datasets import Features, List
+from datasets import Features, List, Value
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import ENTITY
 from latticework.metrics.ner import span_f1
+from latticework.metrics.sql import sql_accuracy
 
 
-class SpanF1(evaluate.Metric):  # type: ignore[misc]
-    """Exact-span precision, recall and F1, in percent."""
+class _Metric(evaluate.Metric):  # type: ignore[misc]
+    columns: ClassVar[dict[str, Any]]
 
     def __init__(self, keep_in_memory: bool = True, **kwargs: Any) -> None:
         super().__init__(keep_in_memory=keep_in_memory, **kwargs)
 
     def _info(self) -> evaluate.MetricInfo:
-        return evaluate.MetricInfo(
-            description=self.__doc__,
-            citation="",
-            inputs_description='Predictions and references: for each text, a list of {"start", "end", "label"}.',
-            features=Features({"predictions": List(ENTITY), "references": List(ENTITY)}),
-        )
+        return evaluate.MetricInfo(description=self.__doc__, citation="", features=Features(self.columns))
+
+
+class SpanF1(_Metric):
+    """Exact-span precision, recall and F1, in percent. Each text has a list of {"start", "end", "label"}."""
+
+    columns: ClassVar = {"predictions": List(ENTITY), "references": List(ENTITY)}
 
     def _compute(self, predictions: list[Any], references: list[Any]) -> dict[str, Any]:
         return span_f1(
             ([Entity(**entity) for entity in entities] for entities in predictions),
             ([Entity(**entity) for entity in entities] for entities in references),
         )
+
+
+class SqlAccuracy(_Metric):
+    """Spider's exact set match and execution accuracy, in percent. `databases` are paths of SQLite files."""
+
+    columns: ClassVar = dict.fromkeys(["predictions", "references", "databases"], Value("string"))
+
+    def _compute(self, predictions: list[str], references: list[str], databases: list[str]) -> dict[str, Any]:
+        return sql_accuracy(predictions, references, databases)
