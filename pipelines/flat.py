@@ -55,6 +55,7 @@ class FlatPipeline(LatticeworkPipeline):
     keywords = ("text", "lexicon")
     model: FlatModel
     tokenizer: FlatTokenizer  # type: ignore[assignment]
+    Lexicon = Lexicon  # for those who run a checkpoint's own code, and so have no package to import it from
 
     def convert(self, keyword: str, value: Any) -> Any:
         return self.tokenizer.check_lexicon(value) if keyword == "lexicon" and value is not None else value

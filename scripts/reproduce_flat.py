@@ -54,7 +54,7 @@ def main(
             pipeline.tokenizer.dictionary = replace(pipeline.tokenizer.dictionary, types={}, ids={})
         return pipeline
 
-    arguments = {"num_train_epochs": epochs, "learning_rate": learning_rate}
+    arguments: dict[str, Any] = {"num_train_epochs": epochs, "learning_rate": learning_rate}
     dev_scores = run_training(task, untrained, train, dev, output, resume=True, seed=seed, **arguments)
     test_scores = task.score(task.member.load(output), test)
     print(json.dumps({"dev": round(dev_scores["f1"], 2), "test": round(test_scores["f1"], 2)}))

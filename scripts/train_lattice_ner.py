@@ -1,7 +1,7 @@
 """The recipe of the shipped `lattice-ner` checkpoint."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from datasets import Dataset, concatenate_datasets
@@ -72,7 +72,7 @@ def main(
     logging.disable_progress_bar()
     train, dev = corpora(msra)
     task = FlatTask(extra_names=extra_names())
-    settings = {"num_train_epochs": 40, "per_device_train_batch_size": 32, "learning_rate": 1.5e-3}
+    settings: dict[str, Any] = {"num_train_epochs": 40, "per_device_train_batch_size": 32, "learning_rate": 1.5e-3}
     scores = run_training(task, lambda: untrained(train), train, dev, output, max_minutes, resume=True, **settings)
     print(f"dev F1 {scores['f1']:.2f}")
     if install:

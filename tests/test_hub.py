@@ -8,10 +8,12 @@ import pytest
 from family import close_to
 from local_hub import local_hub
 from processes import WITHOUT_PACKAGE, run_python
+from safetensors.torch import load, save_file
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, pipeline
 
 PUSH = """
 import latticework
+from safetensors.torch import load, save_file
 from transformers import pipeline
 pipe = pipeline(model=arguments[0], device="cpu")
 pipe.push_to_hub("me/whole")
@@ -20,6 +22,7 @@ pipe.tokenizer.push_to_hub("me/in.parts")
 print("null")
 """
 LOAD = """
+from safetensors.torch import load, save_file
 from transformers import pipeline
 task, sources, requests, copy = arguments
 outputs = {}
@@ -97,6 +100,13 @@ def test_a_newer_format_is_refused(case, saved, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         case.task.member.load(config.parent)
+
+
+def test_absent_weights_are_not_replaced_by_random_ones(case, saved, tmp_path):
+    path = shutil.copytree(saved.folder, tmp_path / "copy") / "model.safetensors"
+    save_file(dict(list(load(path.read_bytes()).items())[1:]), path)
+    with pytest.raises(ValueError, match="lacks 1 of its weights"):
+        case.task.member.load(path.parent)
 
 
 @pytest.mark.parametrize("damage", ["removed", "cut off"])

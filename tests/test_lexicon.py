@@ -83,9 +83,35 @@ def test_encodings_and_gzip(tmp_path, encoding):
     assert list(Lexicon(tmp_path / "words")) == words
 
 
-def test_a_type_may_be_chinese(tmp_path):
-    (tmp_path / "words.txt").write_text("阿莫西林 药品\n头痛 症状", encoding="utf-8")
-    assert Lexicon(tmp_path / "words.txt") == {"阿莫西林": "药品", "头痛": "症状"}
+@pytest.mark.parametrize(
+    ("content", "entries"),
+    [
+        ("阿莫西林 药品\nTim Cook 人名", {"阿莫西林": "药品", "Tim Cook": "人名"}),
+        ("布洛芬 drug\n维生素C drug", {"布洛芬": "drug", "维生素C": "drug"}),
+        ("药店，ORG\n布洛芬，药品", {"药店": "ORG", "布洛芬": "药品"}),
+        ("药店,ORG\n重庆：LOC\n北京\n上海", {"药店": "ORG", "重庆": "LOC", "北京": None, "上海": None}),
+        ("手机\t3C\n重庆 LOC", {"手机": "3C", "重庆": "LOC"}),
+        ("波音 747\t\nApple TV\t", {"波音 747": None, "Apple TV": None}),
+    ],
+)
+def test_lists_typed_by_hand(tmp_path, content, entries):
+    (tmp_path / "words.txt").write_text(content, encoding="utf-8")
+    assert Lexicon(tmp_path / "words.txt") == entries
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["重庆", "北京"], "gbk"),
+        (["张伟"], "gbk"),
+        (["朱镕基", "北京"], "gbk"),
+        (["台積電", "鴻海"], "big5"),
+        (["São Paulo", "Nestlé", "Zürich"], "cp1252"),
+    ],
+)
+def test_the_encoding_of_a_very_short_file(tmp_path, words, encoding):
+    (tmp_path / "words.txt").write_text("\n".join(words) + "\n", encoding=encoding)
+    assert list(Lexicon(tmp_path / "words.txt")) == words
 
 
 @pytest.mark.parametrize("row", ["药店\tORG\tLOC", "\tORG", '"药店\tORG\n北京\tLOC'])

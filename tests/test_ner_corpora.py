@@ -33,6 +33,7 @@ def test_every_layout_gives_the_same_sentences(tmp_path, content):
 def test_hashes_spaces_and_latin_words_are_data(tmp_path):
     assert read(tmp_path, "# O\nA B-X\n  I-X\nB I-X\n\u3000 O\n") == [("#A B ", [(1, 4, "X")])]
     assert read(tmp_path, "#\tO\nA\tB-X\n \tI-X\nB\tI-X\n") == [("#A B", [(1, 4, "X")])]
+    assert read(tmp_path, "I B-X\nB I-X\nM I-X\n❤️ O\n") == [("IBM❤️", [(0, 3, "X")])]
     assert read(tmp_path, "Tim B-PER\nCook I-PER\n来 O\n") == [("Tim Cook来", [(0, 8, "PER")])]
 
 

@@ -54,12 +54,12 @@ def test_a_tiny_model_learns_its_data_and_the_output_loads(case, tmp_path, capsy
     assert "100%" in captured.err
 
 
-def test_the_best_checkpoint_is_kept_not_the_last(tmp_path, monkeypatch):
+def test_the_best_checkpoint_is_kept_and_of_equals_the_later(tmp_path, monkeypatch):
     case, weights = CASES[0], []
 
     def score(pipeline, data):
         weights.append(next(pipeline.model.parameters()).clone())
-        return {case.task.metric: -abs(len(weights) - 3)}
+        return {case.task.metric: int(len(weights) <= 3)}
 
     monkeypatch.setattr(case.task, "score", score)
     train(case, tmp_path, max_steps=20)
@@ -97,7 +97,7 @@ def test_a_killed_run_goes_on_from_its_last_whole_checkpoint(tmp_path, steps, li
     (half_written / "trainer_state.json").write_text("{")
 
     steps.rates, steps.kill_at = [], None
-    train(CASES[0], tmp_path / "killed", resume=True, **limit)
+    train(CASES[0], tmp_path / "killed", resume=True)
     assert 0 < saved <= 17
     assert steps.rates == pytest.approx(schedule[saved:])
     assert last_state(tmp_path / "killed")["global_step"] == 30

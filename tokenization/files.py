@@ -2,13 +2,17 @@
 
 import gzip
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 StrPath = str | PathLike[str]
 
 GZIP_MAGIC = b"\x1f\x8b"
-OTHER_ENCODINGS = ["utf_16", "utf_16_le", "gb18030", "big5", "cp1252"]
+STRICT_ENCODINGS = ["utf_8", "gb2312"]
+LOOSE_ENCODINGS = ["gb18030", "big5", "cp1252"]
+WIDE_ENCODINGS = ["utf_16", "utf_16_le"]
 
 
 def existing_file(path: StrPath) -> Path:
@@ -33,16 +37,16 @@ def read_lines(path: StrPath) -> list[str]:
 
 
 def _decode(data: bytes, path: StrPath) -> str:
-    if b"\0" not in data:
-        try:
-            return data.decode("utf-8")
-        except UnicodeDecodeError:
-            pass
+    # On a file of a few words the detector guesses wildly, so it sees only what the strict encodings refuse.
+    is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data
+    for encoding in () if is_wide else STRICT_ENCODINGS:
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding)
     try:
         from charset_normalizer import from_bytes
     except ImportError as error:
         raise ValueError(f"{path} is not UTF-8. Save it as UTF-8, or install charset-normalizer.") from error
-    best = from_bytes(data, cp_isolation=OTHER_ENCODINGS).best()
+    best = from_bytes(data, cp_isolation=WIDE_ENCODINGS if is_wide else LOOSE_ENCODINGS).best()
     if best is None or "\0" in str(best):
         raise ValueError(f"{path} is not text in an encoding that can be recognised. Save it as UTF-8 text.")
     return str(best)

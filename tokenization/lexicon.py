@@ -54,7 +54,7 @@ def as_lexicon(entries: Entries) -> Lexicon:
         path = existing_file(entries).resolve()
         status = path.stat()
         return _load(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return Lexicon(entries)
+    return Lexicon(entries, force=getattr(entries, "force", False))  # a checkpoint's code has a class of its own
 
 
 @lru_cache(maxsize=8)

@@ -13,6 +13,9 @@ TYPE_HEADERS = {"type", "label", "tag", "category", "类型", "类别", "标签"
 JIEBA_NAMES = {"nr": "PER", "nrt": "PER", "nrfg": "PER", "ns": "LOC", "nt": "ORG"}
 JIEBA_TAG = re.compile(r"[a-z]|[a-z]g|a[dn]|df|mq|n[rstz]|nrt|nrfg|r[rz]|u[djlvz]|v[dinq]|eng")
 CAPITALS = re.compile(r"[A-Z][A-Z._-]+")
+FREQUENCY = re.compile(r"\d[^A-Za-z]*|\d{3}.*")  # also a mistyped one, such as 125472s; but 3C is a type
+CHINESE = re.compile("[\u4e00-\u9fff]")
+TYPED_BY_HAND = re.compile(rf"(.*{CHINESE.pattern})[\s,;:，；：]+({CAPITALS.pattern})")  # with any sign between
 
 Rows = list[tuple[int, list[str]]]  # each with its line number
 
@@ -22,6 +25,8 @@ def read_lexicon(path: StrPath) -> Iterable[object]:
     lines = read_lines(path)
     suffixes = Path(str(path).lower()).suffixes
     try:
+        if ".jsonl" in suffixes:
+            raise ValueError("expected columns, or one JSON object of words and types in a .json file.")
         if ".json" in suffixes:
             return _read_json("\n".join(lines))
         lines = ["" if line.startswith(("# ", "sep=")) else line for line in lines]  # comments, and Excel's own line
@@ -41,8 +46,9 @@ def _read_json(text: str) -> Iterable[object]:
 
 def _entry(number: int, row: list[str]) -> tuple[str, str | None]:
     """Pick word and type from a row. jieba's parts of speech become PER, LOC, ORG or no type."""
-    word, *others = row
-    types = [field for field in others if field and not field[0].isdigit()]
+    typed = TYPED_BY_HAND.fullmatch(row[0]) if len(row) == 1 else None
+    word, *others = typed.groups() if typed else row
+    types = [field for field in others if field and not FREQUENCY.fullmatch(field)]
     if not word or len(types) > 1:
         raise ValueError(
             f"line {number}: expected a word, then at most a frequency and a type, not {row}. "
@@ -55,7 +61,7 @@ def _entry(number: int, row: list[str]) -> tuple[str, str | None]:
 
 def _separator(lines: list[str], is_csv: bool) -> str | None:
     """Any tab marks columns. Other signs also occur inside names, so they must be on most lines."""
-    counts = {separator: sum(separator in line.strip() for line in lines) for separator in ",;|\t"}
+    counts = {separator: sum(separator in line.lstrip() for line in lines) for separator in ",;|，\t"}
     commonest = max(counts, key=counts.__getitem__)
     if is_csv:
         return commonest
@@ -80,16 +86,15 @@ def _split_at(separator: str, lines: list[str]) -> Rows:
 def _split_at_spaces(lines: list[str]) -> Rows:
     """Split `word [frequency] [type]`, where a word such as Tim Cook may hold spaces of its own."""
     rows = [(number, line.split()) for number, line in enumerate(lines, start=1) if line.strip()]
-    if all(len(row) == 2 and re.search("[\u4e00-\u9fff]$", row[0]) for _, row in rows):
-        return rows  # a Chinese word and one more field on every line: two columns, whatever the second holds
-    return [(number, _join_word(row)) for number, row in rows]
+    all_typed = all(len(row) > 1 and CHINESE.search("".join(row)) for _, row in rows)  # Chinese has no use for spaces
+    return [(number, _join_word(row, all_typed)) for number, row in rows]
 
 
-def _join_word(fields: list[str]) -> list[str]:
+def _join_word(fields: list[str], typed: bool) -> list[str]:
     word, *rest = fields
     if word.lower() in WORD_HEADERS and rest and rest[-1].lower() in TYPE_HEADERS:
         return [word, rest[-1]]
-    types = [rest.pop()] if rest and (CAPITALS.fullmatch(rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])) else []
+    types = [rest.pop()] if rest and (typed or CAPITALS.fullmatch(rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])) else []
     if rest and rest[-1].isdigit() and (not word.isascii() or (types and types[0].islower())):
         rest.pop()  # a frequency; but the 15 of iPhone 15 is none
     return [" ".join([word, *rest]), *types]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import torch
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
@@ -47,10 +48,12 @@ class Member(Generic[P]):
         if (found := model_type_of(checkpoint)) != self.config.model_type:
             raise ValueError(f"{checkpoint} holds a model of type {found!r}, not one for {self.config.task}.")
         try:
-            model = self.model.from_pretrained(checkpoint)
-        except SafetensorError as error:
-            raise ValueError(f"The weights in {checkpoint} are damaged: {error}") from error
-        tokenizer = self.tokenizer.from_pretrained(checkpoint)
+            model, report = cast(Any, self.model.from_pretrained(checkpoint, output_loading_info=True))
+            tokenizer = self.tokenizer.from_pretrained(checkpoint)
+        except (SafetensorError, StrictDataclassError, RuntimeError, KeyError, TypeError) as error:
+            raise ValueError(f"The checkpoint {checkpoint} is damaged, or its files do not match: {error}") from error
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"The checkpoint {checkpoint} lacks {len(missing)} of its weights, such as {missing[0]}.")
         return self.pipeline(model, tokenizer, task=self.config.task, device=_checked_device(device), **defaults)
 
 
@@ -63,7 +66,12 @@ def model_type_of(checkpoint: StrPath) -> str:
     path = Path(checkpoint)
     is_local = path.exists() or len(path.parts) > 2 or str(checkpoint).startswith((".", "/", "~"))
     if is_local and not (path / "config.json").is_file():
-        raise FileNotFoundError(f"{checkpoint} is not a checkpoint: there is no folder with a config.json there.")
+        hint = (
+            " Its run is unfinished: resume it, or name a checkpoint-N inside."
+            if any(path.glob("checkpoint-*"))
+            else ""
+        )
+        raise FileNotFoundError(f"{checkpoint} is not a checkpoint: it has no config.json.{hint}")
     config, _ = PreTrainedConfig.get_config_dict(str(checkpoint))
     return str(config.get("model_type"))
 
@@ -71,6 +79,6 @@ def model_type_of(checkpoint: StrPath) -> str:
 def _checked_device(device: str | None) -> str | None:
     try:
         torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:  # a build of torch without CUDA raises the latter
+    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on the device and the build
         raise ValueError(f"The device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
     return device

@@ -29,7 +29,7 @@ def train(
     epochs: Annotated[int | None, Option(min=1, help="Passes over the data, at most.")] = None,
     batch_size: Annotated[int | None, Option(min=1)] = None,
     learning_rate: Annotated[float | None, Option(min=0)] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int | None, Option(min=0)] = None,
 ) -> None:
     """Train a model on labelled data, and print its dev scores."""
     from datasets import concatenate_datasets
@@ -42,7 +42,6 @@ def train(
     task = FlatTask(lexicon=read_lexicon(lexicon, force=False))
     data = concatenate_datasets([task.read(path) for path in train_files])
     examples, dev = (data, task.read(eval_file)) if eval_file else hold_out(data)
-    chosen = {"num_train_epochs": epochs, "per_device_train_batch_size": batch_size, "learning_rate": learning_rate}
     scores = run_training(
         task,
         lambda: starting_point(task, data, origin, from_scratch),
@@ -52,7 +51,9 @@ def train(
         max_minutes,
         resume=resume,
         seed=seed,
-        **{name: value for name, value in chosen.items() if value is not None},
+        num_train_epochs=epochs,
+        per_device_train_batch_size=batch_size,
+        learning_rate=learning_rate,
     )
     show_scores(scores)
 

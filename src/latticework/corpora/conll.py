@@ -31,7 +31,7 @@ def read_columns(lines: list[str]) -> Iterator[tuple[str, list[Entity]]]:
     tokens = {number: row[1 if numbered else 0] or " " for number, row in rows.items()}
     if all(map(INDEXED_CHARACTER.fullmatch, tokens.values())) and any(t.endswith("0") for t in tokens.values()):
         tokens = {number: token[0] for number, token in tokens.items()}
-    by_word = any(len(token) > 1 for token in tokens.values())
+    by_word = sum(len(token) > 1 and token.isalpha() for token in tokens.values()) > len(tokens) / 10
 
     for block in blocks:
         words = [tokens[number] for number in block.rows]

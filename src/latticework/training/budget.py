@@ -33,11 +33,16 @@ class Budget(TrainerCallback, ExportableState):
         """Rise linearly during the warm-up, then fall linearly to reach zero as the budget runs out."""
         return min((self.progress + 1 / max_steps) / WARM_UP, (1 - self.progress) / (1 - WARM_UP), 1.0)
 
-    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         saved: Any = state.stateful_callbacks
         self._started = time.monotonic() - saved[type(self).__name__]["attributes"]["seconds"]
         self._update(args, state)
         self._plan_pause(last_pause=0.0)
+        if self.progress >= 1:  # resumed with no time left: Trainer takes one step all the same
+            for group in kwargs["optimizer"].param_groups:
+                group["lr"] = 0.0
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._update(args, state)
@@ -53,7 +58,7 @@ class Budget(TrainerCallback, ExportableState):
         self._plan_pause(last_pause=self.seconds - paused_at)
 
     def state(self) -> dict[str, Any]:
-        return {"args": {"max_minutes": self.max_minutes}, "attributes": {"seconds": self.seconds}}
+        return {"attributes": {"seconds": self.seconds}}
 
     def _plan_pause(self, last_pause: float) -> None:
         self._next_progress = self.progress + 1 / EVALUATIONS

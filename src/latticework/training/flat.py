@@ -10,7 +10,7 @@ from datasets import Dataset
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import Sentence, read_ner, sentences_of, to_dataset
 from latticework.lattice_ner import FlatCollator, FlatPipeline, Lexicon
-from latticework.metrics.ner import span_f1
+from latticework.metrics.modules import SpanF1
 from latticework.pipelines.spans import Span, longest_first, overlapping
 from latticework.registry import LATTICE_NER
 from latticework.tokenization.files import StrPath
@@ -59,19 +59,16 @@ class FlatTask(Task[FlatPipeline]):
         examples = to_dataset(pieces).with_transform(augmenter)
         return TrainingData(examples, [len(text) for text, _ in pieces], FlatCollator(pipeline.tokenizer))
 
+    def check(self, pipeline: FlatPipeline, data: Dataset) -> None:
+        self._references(pipeline, data)
+
     def score(self, pipeline: FlatPipeline, data: Dataset) -> dict[str, Any]:
-        known = {*pipeline.tokenizer.entity_types, *(self.lexicon.examples if self.lexicon else ())}
-        renamed = {label: usual for label, usual in MSRA_LABELS.items() if label not in known and usual in known}
-        texts, entities = zip(*sentences_of(data), strict=True)
-        references = [[e._replace(label=renamed.get(e.label, e.label)) for e in row] for row in entities]
-        labels = {entity.label for row in references for entity in row}
-        if labels and not labels & known:
-            raise ValueError(
-                f"The data is labelled {', '.join(sorted(labels))}, but the model tags only "
-                f"{', '.join(pipeline.tokenizer.entity_types)}. Train it on those labels first."
-            )
-        results = pipeline(texts, lexicon=self.lexicon)
-        return span_f1(([Entity(e["start"], e["end"], e["entity_group"]) for e in row] for row in results), references)
+        references = self._references(pipeline, data)
+        predictions = [
+            [{"start": entity["start"], "end": entity["end"], "label": entity["entity_group"]} for entity in entities]
+            for entities in pipeline(data["text"], lexicon=self.lexicon)
+        ]
+        return dict(SpanF1().compute(predictions=predictions, references=references))
 
     def arguments(self, pipeline: FlatPipeline) -> dict[str, Any]:
         return {
@@ -81,6 +78,22 @@ class FlatTask(Task[FlatPipeline]):
             "adam_beta2": 0.98,
             "weight_decay": 0.05,
         }
+
+    def _references(self, pipeline: FlatPipeline, data: Dataset) -> list[list[dict[str, Any]]]:
+        """Return each text's entities under the pipeline's names for their labels."""
+        known = {*pipeline.tokenizer.entity_types, *(self.lexicon.examples if self.lexicon else ())}
+        renamed = {label: usual for label, usual in MSRA_LABELS.items() if label not in known and usual in known}
+        references = [
+            [entity | {"label": renamed.get(entity["label"], entity["label"])} for entity in entities]
+            for entities in data.to_dict()["entities"]
+        ]
+        labels = {entity["label"] for entities in references for entity in entities}
+        if labels and not labels & known:
+            raise ValueError(
+                f"The data is labelled {', '.join(sorted(labels))}, but the model tags only "
+                f"{', '.join(pipeline.tokenizer.entity_types)}. Train it on those labels first."
+            )
+        return references
 
 
 def labels_of(data: Dataset) -> list[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
-from transformers import TrainingArguments, set_seed
+from transformers import TrainerCallback, TrainingArguments, set_seed
+from transformers.trainer_callback import ExportableState
 
 from latticework.registry import P, model_type_of
 from latticework.tokenization.files import StrPath
@@ -15,7 +16,19 @@ from latticework.training.budget import Budget
 from latticework.training.task import Task
 from latticework.training.trainer import LatticeworkTrainer
 
+STATE_FILE = "trainer_state.json"  # the last that Trainer writes of a checkpoint
 NEVER = 10**12  # as an interval in steps: the budget decides when to log, evaluate and save
+
+
+class Settings(TrainerCallback, ExportableState):
+    """Carries what the caller chose into each checkpoint, so that resuming need not repeat it."""
+
+    def __init__(self, chosen: dict[str, Any], checkpoint: Path | None) -> None:
+        saved = json.loads((checkpoint / STATE_FILE).read_bytes())["stateful_callbacks"] if checkpoint else {}
+        self.chosen = saved.get(type(self).__name__, {}) | {k: v for k, v in chosen.items() if v is not None}
+
+    def state(self) -> dict[str, Any]:
+        return dict(self.chosen)
 
 
 def run_training(
@@ -27,7 +40,6 @@ def run_training(
     max_minutes: float | None = None,
     *,
     resume: bool = False,
-    seed: int = 0,
     **arguments: Any,
 ) -> dict[str, Any]:
     """Train, save the checkpoint with the best dev score in `output`, and return its dev scores.
@@ -35,17 +47,21 @@ def run_training(
     Args:
         start: Makes the model to start from. It is not called if there is a checkpoint to resume.
         max_minutes: The training time of the whole run, over all its resumptions.
-        arguments: `TrainingArguments` fields, which replace the task's own choices.
+        arguments: `TrainingArguments` fields, which replace the task's own choices unless they are `None`.
+            Like `max_minutes`, they hold for a resumed run too.
     """
     if max_minutes is not None and not max_minutes > 0:
         raise ValueError(f"The time budget must be more than 0 minutes, not {max_minutes}.")
     output = Path(output).resolve()
     checkpoint = _checkpoint_to_resume(output, resume)
-    set_seed(seed)
+    settings = Settings(arguments | {"max_minutes": max_minutes}, checkpoint)
+    arguments = {"seed": 0} | settings.chosen
+    budget = Budget(arguments.pop("max_minutes", None))
+    set_seed(arguments["seed"])
     pipeline = task.member.load(checkpoint, device="cpu") if checkpoint else start()
+    task.check(pipeline, dev)
     shared: dict[str, Any] = {
         "output_dir": str(output),
-        "seed": seed,
         "eval_strategy": "steps",
         "eval_steps": NEVER,
         "save_steps": NEVER,
@@ -59,7 +75,8 @@ def run_training(
         "report_to": "none",
     }
     args = TrainingArguments(**shared | task.arguments(pipeline) | arguments)
-    trainer = LatticeworkTrainer(task, pipeline, train, dev, args, Budget(max_minutes))
+    trainer = LatticeworkTrainer(task, pipeline, train, dev, args, budget)
+    trainer.add_callback(settings)
     trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     if trainer.is_world_process_zero():
         pipeline.save_pretrained(output)
@@ -99,7 +116,7 @@ def _checkpoint_to_resume(output: Path, resume: bool) -> Path | None:
         raise ValueError(f"There is nothing to resume: {output} holds files, but no checkpoint of a run.")
     for checkpoint in sorted(checkpoints, key=lambda path: int(path.name.removeprefix("checkpoint-")), reverse=True):
         try:
-            json.loads((checkpoint / "trainer_state.json").read_bytes())  # Trainer writes this file last
+            json.loads((checkpoint / STATE_FILE).read_bytes())
         except (FileNotFoundError, ValueError):
             shutil.rmtree(checkpoint, ignore_errors=True)
         else:

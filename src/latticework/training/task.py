@@ -39,6 +39,10 @@ class Task(ABC, Generic[P]):
         """Turn the data into what `Trainer` draws its batches from."""
 
     @abstractmethod
+    def check(self, pipeline: P, data: Dataset) -> None:
+        """Raise a `ValueError` if the pipeline cannot be scored on this data."""
+
+    @abstractmethod
     def score(self, pipeline: P, data: Dataset) -> dict[str, Any]:
         """Measure the pipeline as a user would call it."""
 

@@ -61,7 +61,10 @@ class LatticeworkTrainer(Trainer):
         return super().compute_loss(model, inputs, return_outputs, torch.tensor(self.items_per_batch))
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        metrics = {f"eval_{self.task.metric}": self.task.score(self.pipeline, self.eval_dataset)[self.task.metric]}
+        score = self.task.score(self.pipeline, self.eval_dataset)[self.task.metric]
+        if score == self.state.best_metric:
+            self.state.best_metric = None  # so the later checkpoint wins a tie, of which a small dev set has many
+        metrics = {f"eval_{self.task.metric}": score}
         self.log(metrics)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
