@@ -18,24 +18,25 @@ from latticework.training.flat_models import new_flat, set_embeddings
 from latticework.training.run import hold_out, run_training
 
 BERT = "google-bert/bert-base-chinese"
+GSD_REPEATS = 7
 
 
 def corpora(with_msra: bool) -> tuple[Dataset, Dataset]:
     """Return train and dev.
 
-    GSD is the only Wikipedia text, and small, so it counts three times. Sentences with a name count twice again: the
-    others soon have little left to teach.
+    GSD is small, and the only Wikipedia text, so it is repeated until it is over a third of the mix. MSRA's sentences
+    count twice if they hold a name: the others soon have little left to teach.
     """
-    simplified, traditional = "uner_gsd/zh_gsdsimp-ud-{}.iob2.gz", "uner_gsd/zh_gsd-ud-{}.iob2.gz"
-    train = [read_ner(ner_data() / name.format("train")) for name in (simplified, simplified, traditional)]
+    gsd = ["uner_gsd/zh_gsdsimp-ud-{}.iob2.gz", "uner_gsd/zh_gsd-ud-{}.iob2.gz"]
+    train = [read_ner(ner_data() / name.format("train")) for name in gsd] * (GSD_REPEATS if with_msra else 1)
     train.append(read_ner(ner_data() / "aishell_ner/dev.bio.txt.gz"))
-    dev = [read_ner(ner_data() / name.format("dev")) for name in (simplified, traditional)]
+    dev = [read_ner(ner_data() / name.format("dev")) for name in gsd]
     if with_msra:
         msra_train, msra_dev = hold_out(read_ner(ner_data() / "msra/train.char.bio.gz"), limit=1500, blocks=30)
-        train.append(msra_train)
+        with_names = [row for row, entities in enumerate(msra_train.to_dict()["entities"]) if entities]
+        train += [msra_train, msra_train.select(with_names)]
         dev.append(msra_dev)
-    with_names = [part.select([row for row, found in enumerate(part.to_dict()["entities"]) if found]) for part in train]
-    return concatenate_datasets(train + with_names), concatenate_datasets(dev)
+    return concatenate_datasets(train), concatenate_datasets(dev)
 
 
 def extra_names() -> dict[str, list[str]]:
@@ -44,7 +45,7 @@ def extra_names() -> dict[str, list[str]]:
     fake.seed_instance(0)
     people, places = (list(Lexicon(ner_data() / f"thuocl/THUOCL_{name}.txt.gz")) for name in ("lishimingren", "diming"))
     return {
-        "PER": people[:2000] + [f"{fake.first_name()} {fake.last_name()}" for _ in range(500)],
+        "PER": people[:2000] + [f"{fake.first_name()} {fake.last_name()}" for _ in range(1000)],
         "LOC": places[::40] + [fake.city() for _ in range(150)],
         "ORG": [fake.last_name() + fake.random_element(["", "公司", " Group", "大学"]) for _ in range(300)],
     }

@@ -27,11 +27,11 @@ class Rates:
     blend: float = 0.3  # of those: the other is made of two names, so that no lexicon has it
     respace: float = 0.08  # of sentences: punctuation becomes spaces, or goes
     latin: float = 0.02  # of sentences: gain a Latin word that is no name, such as CEO
-    lexicon: float = 0.35  # of sentences: given a user's lexicon; the rest apply to these alone
+    lexicon: float = 0.25  # of sentences: given a user's lexicon; the rest apply to these alone
     disguise: float = 0.15  # of names: replaced by any words at all, which only their entry marks as a name
     split: float = 0.35  # of names that begin with another: made two entities, because the second is an entry
     nested: float = 0.25  # of known names that match but are no entity here: listed all the same
-    decoy: float = 0.3  # of sentences: an ordinary word is listed as a name
+    decoy: float = 0.2  # of sentences: an ordinary word is listed as a name
     untyped: float = 0.2  # of lexicons: without types, and with more ordinary words
     term: float = 0.3  # of stretches between names, under an untyped lexicon: gain a listed term that is no name
 
