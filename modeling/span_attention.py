@@ -13,6 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+MASKED = -1e4  # the score of padding; finite, so that an empty text gives no NaN
+
 
 class Relations(NamedTuple):
     """How the queries of one length stand to all spans of their sentences."""
@@ -97,7 +99,7 @@ class SpanAttention(nn.Module):
         keys, values = self._split_heads(self.key(spans)), self._split_heads(self.value(spans))
         scores = self._split_heads((queries + self.content_bias) * self.scale) @ keys.mT
         scores += self._position_scores((queries + self.position_bias) * self.scale, relations)
-        scores += torch.where(span_mask, 0.0, torch.finfo(scores.dtype).min / 2)[:, None, None, :]
+        scores += torch.where(span_mask, 0.0, MASKED)[:, None, None, :]
         context = scores.softmax(dim=-1) @ values
         output: Tensor = self.output(context.transpose(1, 2).flatten(2))
         return output
