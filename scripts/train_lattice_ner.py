@@ -65,7 +65,7 @@ def untrained(train: Dataset) -> FlatPipeline:
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/ner"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 130,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 120,
     msra: Annotated[bool, typer.Option(help="Train on MSRA too, which states no licence.")] = True,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:
