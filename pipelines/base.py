@@ -12,6 +12,8 @@ from typing import Any, ClassVar, TypeVar, cast
 import torch
 from transformers import Pipeline
 
+from latticework.pipelines.checks import checked_integer
+
 T = TypeVar("T")
 Request = dict[str, Any]
 
@@ -55,7 +57,8 @@ class LatticeworkPipeline(Pipeline):
 
     def __call__(self, inputs: Any = None, *args: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
         batch_size = _checked_batch_size(batch_size, self._batch_size)
-        shared = self._converted(self._preprocess_params | self._named(inputs, args, kwargs), {})
+        given = self._converted(self._named(inputs, args, kwargs), {})
+        shared = self._converted({k: v for k, v in self._preprocess_params.items() if k not in given}, {}) | given
         requests = shared.pop(self.keywords[0], None)
         if requests is None or isinstance(requests, str | Mapping):
             return self._run([{} if requests is None else requests], shared, batch_size)[0]
@@ -75,7 +78,7 @@ class LatticeworkPipeline(Pipeline):
 
     def _sanitize_parameters(self, **defaults: Any) -> tuple[Request, Request, Request]:
         converted = self._converted(defaults, {})
-        paths = {keyword: value for keyword, value in defaults.items() if isinstance(value, str | PathLike)}
+        paths = {key: defaults[key] for key in converted if isinstance(defaults.get(key), str | PathLike)}
         return converted | paths, {}, {}  # a path stays a path, so that each call sees the file as it then is
 
     def _run(self, requests: Iterable[Any], shared: Request, batch_size: int) -> list[Any]:
@@ -124,8 +127,4 @@ def _is_column(requests: object) -> bool:
 
 
 def _checked_batch_size(batch_size: object, default: int) -> int:
-    if batch_size is None:
-        return default
-    if not isinstance(batch_size, int) or isinstance(batch_size, bool) or batch_size < 1:
-        raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}.")
-    return batch_size
+    return default if batch_size is None else checked_integer("batch_size", batch_size, 1)

@@ -1,12 +1,12 @@
 """Builds FLAT's dictionary and word vectors from jieba's word list, spaCy's Chinese vectors and OpenCC's tables."""
 
-import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
+from corpus_folder import corpus_folder
 from opencc import OpenCC
 
 from latticework.configuration.flat import UNKNOWN_ID
@@ -20,16 +20,10 @@ WORD = re.compile(r"[\u4e00-\u9fff]{1,16}|[A-Za-z]{2,16}")
 QUOTES = {"「": "“", "」": "”", "『": "‘", "』": "’"}
 
 
-def ner_data() -> Path:
-    if "LATTICEWORK_DATA" not in os.environ:
-        raise SystemExit("Set LATTICEWORK_DATA to the folder of the corpora; docs/lattice-ner.md gives its layout.")
-    return Path(os.environ["LATTICEWORK_DATA"], "ner")
-
-
 def build_word_vectors(width: int = 128) -> WordVectors:
     variants = _variants()
     fold = Dictionary(variants=variants).fold_variants
-    keys = [line.split("\t") for line in read_lines(ner_data() / "vectors/zh_fasttext_keys.tsv.gz")]
+    keys = [line.split("\t") for line in read_lines(corpus_folder("ner") / "vectors/zh_fasttext_keys.tsv.gz")]
     ids: dict[str, int] = {}
     for key, row in sorted(keys, key=lambda entry: fold(entry[0]) != entry[0]):  # a simplified key's row wins
         if WORD.fullmatch(word := fold(fold_width(key))):
@@ -41,7 +35,7 @@ def build_word_vectors(width: int = 128) -> WordVectors:
         types[fold(fold_width(word))] = tag
     dictionary = Dictionary(types, {word: ids.get(word, UNKNOWN_ID) for word in types}, variants)
 
-    lines = read_lines(ner_data() / "vectors/zh_fasttext_20k.300d.vec.gz")[1:]
+    lines = read_lines(corpus_folder("ner") / "vectors/zh_fasttext_20k.300d.vec.gz")[1:]
     vectors = torch.from_numpy(np.array([line.rstrip(" ").split(" ")[1:] for line in lines], dtype=np.float32))
     return WordVectors(dictionary, torch.cat([torch.zeros(len(SPECIAL_TOKENS), width), reduce(vectors, width)]))
 

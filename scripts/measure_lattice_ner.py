@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Annotated
 
 import typer
-from lattice_ner_words import ner_data
+from corpus_folder import corpus_folder
 
 from latticework import Lexicon
 from latticework.corpora.ner import read_ner, sentences_of
@@ -26,9 +26,9 @@ def quality(model: Model = None, split: str = "test") -> None:
     ner = LATTICE_NER.load(model)
     if split == "test":
         for name in ("msra/test.char.bmes.gz", "aishell_ner/test.bio.txt.gz"):
-            print(f"{name}: {FlatTask().score(ner, read_ner(ner_data() / name))['f1']:.2f}")
+            print(f"{name}: {FlatTask().score(ner, read_ner(corpus_folder('ner') / name))['f1']:.2f}")
     for script in ("gsdsimp", "gsd"):
-        data = read_ner(ner_data() / f"uner_gsd/zh_{script}-ud-{split}.iob2.gz")
+        data = read_ner(corpus_folder("ner") / f"uner_gsd/zh_{script}-ud-{split}.iob2.gz")
         print(f"{script}: {FlatTask().score(ner, data)['f1']:.2f}")
         names = sorted({(text[start:end], label) for text, found in sentences_of(data) for start, end, label in found})
         halves = [dict(random.Random(seed).sample(names, len(names) // 2)) for seed in range(DRAWS)]
@@ -46,7 +46,7 @@ def quality(model: Model = None, split: str = "test") -> None:
 def scale(characters: int = 5_000_000, model: Model = None) -> None:
     """Time and peak memory for one document without punctuation, at a tenth of the size and at the full size."""
     ner = LATTICE_NER.load(model)
-    text = "".join(filter(str.isalnum, "".join(read_ner(ner_data() / "msra/test.char.bmes.gz")["text"])))
+    text = "".join(filter(str.isalnum, "".join(read_ner(corpus_folder("ner") / "msra/test.char.bmes.gz")["text"])))
     for size in (characters // 10, characters):
         started = time.perf_counter()
         count = len(ner((text * (size // len(text) + 1))[:size]))

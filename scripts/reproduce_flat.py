@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from lattice_ner_words import build_word_vectors, ner_data
+from corpus_folder import corpus_folder
+from lattice_ner_words import build_word_vectors
 from transformers.utils import logging
 
 from latticework import FlatPipeline
@@ -45,7 +46,9 @@ def main(
     """Train FLAT from scratch on Resume or Weibo."""
     logging.disable_progress_bar()
     task = FlatTask(rates=Rates(swap=0.15, respace=0, latin=0, lexicon=0))
-    train, dev, test = (task.read(ner_data() / FILES[corpus].format(split)) for split in ("train", "dev", "test"))
+    train, dev, test = (
+        task.read(corpus_folder("ner") / FILES[corpus].format(split)) for split in ("train", "dev", "test")
+    )
 
     def untrained() -> FlatPipeline:
         settings: dict[str, Any] = NETWORK | json.loads(config)

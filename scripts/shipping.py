@@ -1,29 +1,47 @@
 """Puts a trained checkpoint into the package."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from huggingface_hub import hf_hub_download
+
 from latticework.registry import Member
 
+HAND_WRITTEN = {".md", ".txt"}  # the model card, and licences
 
-def ship(member: Member[Any], checkpoint: Path) -> None:
+
+def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> None:
     """Replace the shipped weights and tokenizer, and leave the model card as it is.
 
     The weights are stored in half precision but load in single, which is several times faster on a CPU. The copies of
     the code stay out: they would go stale, and any save writes fresh ones.
+
+    Args:
+        backbone: The repository of a frozen backbone. The checkpoint then holds its name and hash, not its weights.
     """
     pipeline = member.load(checkpoint, device="cpu")
-    pipeline.model.half()
+    weights, settings = pipeline.model.half().state_dict(), {"dtype": "float32"}
+    if backbone:
+        weights = {name: weight for name, weight in weights.items() if not name.startswith("backbone.")}
+        digest = hashlib.sha256(Path(hf_hub_download(backbone, "model.safetensors")).read_bytes()).hexdigest()
+        settings |= {"backbone_name": backbone, "backbone_hash": digest}
     member.shipped.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as folder:
-        pipeline.save_pretrained(folder)
+        pipeline.model.save_pretrained(folder, state_dict=weights, max_shard_size="45MB")
+        pipeline.tokenizer.save_pretrained(folder)
+        for path in member.shipped.iterdir():
+            if path.suffix not in HAND_WRITTEN:
+                path.unlink()
         for path in Path(folder).iterdir():
             if path.suffix != ".py":
                 shutil.copyfile(path, member.shipped / path.name)
 
     config_file = member.shipped / "config.json"
-    config = json.loads(config_file.read_text(encoding="utf-8")) | {"dtype": "float32"}
-    config_file.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+    config = json.loads(config_file.read_text(encoding="utf-8"))
+    for part in [config, *(value for value in config.values() if isinstance(value, dict) and "dtype" in value)]:
+        part["dtype"] = settings["dtype"]
+    config_file.write_text(json.dumps(config | settings, indent=2, sort_keys=True) + "\n", encoding="utf-8")

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from family import CASES, tiny_flat
+from family import CASES, tiny_flat, with_defaults
 from hypothesis import settings
 from transformers import pipeline
 
@@ -17,7 +17,7 @@ def case(request):
 
 @pytest.fixture(scope="module")
 def tiny(case):
-    return case.build()
+    return with_defaults(case.build(), **case.needs)
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +28,16 @@ def random_ner():
 @pytest.fixture(scope="session")
 def ner():
     return pipeline("lattice-ner", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def sql():
+    return pipeline("text2sql", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def rerank():
+    return pipeline("passage-rerank", device="cpu")
 
 
 @pytest.fixture(scope="session")

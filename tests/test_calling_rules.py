@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from datasets import Dataset
-from family import close_to
+from family import close_to, with_defaults
 from transformers.pipelines.pt_utils import KeyDataset
 
 
@@ -18,10 +18,6 @@ def alone(case, tiny):
     results = [tiny(request) for request in case.requests]
     assert len({json.dumps(result) for result in results}) == len(results)
     return results
-
-
-def with_defaults(pipe, **defaults):
-    return type(pipe)(model=pipe.model, tokenizer=pipe.tokenizer, device="cpu", **defaults)
 
 
 @pytest.mark.parametrize("container", [list, tuple])
@@ -66,13 +62,13 @@ def test_a_keyword_may_be_given_to_the_request_the_call_or_the_pipeline(case, ti
     assert expected != alone[0]
     assert tiny({first: text, **case.keywords}) == expected
     assert tiny(**{first: text}, **case.keywords) == expected
-    assert with_defaults(tiny, **case.keywords)(text) == expected
+    assert with_defaults(tiny, **case.needs, **case.keywords)(text) == expected
     assert tiny(text) == alone[0]
 
 
 def test_the_nearest_keyword_wins(case, tiny, alone):
     text, unset = case.requests[0], dict.fromkeys(case.keywords)
-    assert with_defaults(tiny, **case.keywords)(text, **unset) == alone[0]
+    assert with_defaults(tiny, **case.needs, **case.keywords)(text, **unset) == alone[0]
     assert tiny({tiny.keywords[0]: text, **unset}, **case.keywords) == alone[0]
 
 

@@ -5,9 +5,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from family import ENTITIES, ROOT, save_tiny_bert
+from family import (
+    ENTITIES,
+    GLOSSARY,
+    JUDGMENTS,
+    PASSAGES,
+    QUESTIONS,
+    ROOT,
+    SHOP,
+    save_tiny_bert,
+    tiny_kerm,
+    tiny_shadowgnn,
+)
 from processes import run_python
 
+from latticework import KnowledgeGraph
 from latticework.registry import LATTICE_NER
 from latticework_cli.main import main
 
@@ -102,3 +114,41 @@ def test_train_then_evaluate_with_labels_of_ones_own(run, start):
 
     output, error = run("evaluate", "lattice-ner", "--data", "mine.jsonl", "--model", "out", "--json")
     assert json.loads(output)["labels"]["PLACE"]["support"] == ENTITIES.read_text(encoding="utf-8").count("LOC")
+
+
+def test_text2sql_prints_the_query_and_its_rows(run):
+    output, error = run("text2sql", "How many customers are in Lisbon?", "--database", SHOP, "--execute")
+    assert error is None
+    assert output.splitlines()[0] == "SELECT count(*) FROM customers WHERE city = 'Lisbon'"
+    assert output.split()[-2:] == ["count(*)", "2"]
+
+
+def test_passage_rerank_prints_the_ranking_with_its_paths(run):
+    files = "--passages", ROOT / "examples/passages.txt", "--knowledge", GLOSSARY
+    output, error = run("passage-rerank", "PO limit", *files, "--top-k", 1)
+    assert error is None
+    assert PASSAGES[1] in output.splitlines()[0]
+    assert output.splitlines()[1].strip() == "PO -synonym_of-> purchase order"
+
+
+@pytest.mark.parametrize(
+    ("task", "build", "data", "options"),
+    [
+        ("text2sql", tiny_shadowgnn, QUESTIONS, ["--database", SHOP]),
+        ("passage-rerank", tiny_kerm, JUDGMENTS, ["--knowledge", GLOSSARY]),
+    ],
+)
+def test_other_tasks_train_and_evaluate(run, task, build, data, options):
+    build().save_pretrained("start")
+    trained, error = run(
+        "train", task, "--train", data, "--eval", data, "--from", "start", "--output", "out", "--epochs", 1, *options
+    )
+    assert error is None
+    assert run("evaluate", task, "--data", data, "--model", "out", *options) == (trained, None)
+    assert "--lexicon is not an option" in run("evaluate", task, "--data", data, "--lexicon", LEXICON)[1]
+
+
+def test_distill_graph_keeps_so_many_triples_for_each_head(run):
+    assert run("distill-graph", GLOSSARY, "--output", "small.tsv", "--keep", 1)[1] is None
+    assert [head for head, _, _ in KnowledgeGraph("small.tsv")] == ["PO", "PTO", "IT", "SLA"]
+    assert "exists already" in run("distill-graph", GLOSSARY, "--output", "small.tsv")[1]

@@ -60,12 +60,6 @@ def test_no_tensor_has_two_span_axes_and_a_width_axis(settings):
     )
 
 
-def test_every_parameter_learns(case, tiny):
-    data = case.task.prepare(tiny, case.task.read(case.data))
-    tiny.model(**data.collator(list(data.examples))).loss.backward()
-    assert [name for name, weight in tiny.model.named_parameters() if weight.grad is None] == []
-
-
 def test_micro_batches_add_up_to_the_whole_batch():
     ner = tiny_flat(**NO_DROPOUT)
     collate, examples = FlatCollator(ner.tokenizer), read_ner(ENTITIES).to_list()

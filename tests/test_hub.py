@@ -24,12 +24,12 @@ print("null")
 LOAD = """
 from safetensors.torch import load, save_file
 from transformers import pipeline
-task, sources, requests, copy = arguments
+task, sources, requests, needs, copy = arguments
 outputs = {}
 for name, source in sources.items():
     pipe = pipeline(task, model=source, trust_remote_code=True, device="cpu")
     assert all(type(part).__module__.startswith("transformers_modules") for part in (pipe, pipe.model, pipe.tokenizer))
-    outputs[name] = pipe(requests)
+    outputs[name] = pipe(requests, **needs)
     if name == "folder":
         pipe.save_pretrained(copy)
 print(json.dumps(outputs))
@@ -45,7 +45,9 @@ def saved(case, tmp_path_factory):
     args = TrainingArguments(root, max_steps=1, remove_unused_columns=False, use_cpu=True, report_to="none")
     Trainer(pipe.model, args, data.collator, data.examples, processing_class=pipe.tokenizer).train()
     pipe.save_pretrained(root / "folder")
-    return SimpleNamespace(folder=root / "folder", checkpoint=root / "checkpoint-1", outputs=pipe(case.requests))
+    return SimpleNamespace(
+        folder=root / "folder", checkpoint=root / "checkpoint-1", outputs=pipe(case.requests, **case.needs)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +59,7 @@ def remote(case, saved, tmp_path_factory):
     with local_hub() as hub:
         environment = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "dummy", "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1"}
         run_python(PUSH, saved.folder, HF_HOME=root / "pusher", **environment)
-        arguments = case.task.member.config.task, sources, case.requests, root / "copy"
+        arguments = case.task.member.config.task, sources, case.requests, case.needs, root / "copy"
         outputs = run_python(WITHOUT_PACKAGE + LOAD, *arguments, cwd=root, HF_HOME=root / "loader", **environment)
     return SimpleNamespace(outputs=outputs, copy=root / "copy", repos=hub.repos)
 
@@ -92,7 +94,7 @@ def test_installed_code_wins(case, saved, trust, tmp_path):
     assert (type(pipe), type(pipe.model), type(pipe.tokenizer)) == (member.pipeline, member.model, member.tokenizer)
     assert type(AutoModel.from_pretrained(folder, trust_remote_code=trust)) is member.model
     assert type(AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)) is member.tokenizer
-    assert pipe(case.requests) == close_to(saved.outputs)
+    assert pipe(case.requests, **case.needs) == close_to(saved.outputs)
 
 
 def test_a_newer_format_is_refused(case, saved, tmp_path):
@@ -118,4 +120,4 @@ def test_a_missing_or_damaged_file_is_an_error(case, saved, damage, tmp_path):
         path = shutil.copytree(saved.folder, tmp_path / name) / name
         path.unlink() if damage == "removed" else path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
         with pytest.raises((OSError, ValueError), match=r"damaged|lacks|no file named"):
-            case.task.member.load(path.parent)(case.requests)
+            case.task.member.load(path.parent)(case.requests, **case.needs)

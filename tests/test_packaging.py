@@ -7,12 +7,12 @@ import sys
 from zipfile import ZipFile
 
 import pytest
-from family import ROOT, close_to
+from family import ROOT, SHOP, close_to
 from processes import run_python
 from transformers import pipeline
 
-from latticework.pipelines import flat
-from latticework.tokenization import lexicon
+from latticework.pipelines import flat, kerm, shadowgnn
+from latticework.tokenization import knowledge_graph, lexicon
 
 MAY_IMPORT = {
     "configuration": set(),
@@ -27,7 +27,8 @@ import latticework
 from transformers import pipeline
 ner = pipeline("lattice-ner", device="cpu")
 assert all(sys.modules[type(part).__module__].__file__.startswith(arguments[0]) for part in (ner, ner.model))
-assert not {"datasets", "evaluate"} & set(sys.modules)
+assert pipeline("text2sql", device="cpu")("How many pets?", arguments[2], min_score=0)["sql"]
+assert not {"datasets", "evaluate", "sqlglot"} & set(sys.modules)
 print(json.dumps(ner(arguments[1])))
 """
 
@@ -55,17 +56,18 @@ def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
     assert {path.relative_to(ROOT / "src").as_posix() for path in modules} <= packed
 
     offline = {"HF_HUB_OFFLINE": 1, "HF_HOME": tmp_path / "empty"}
-    result = run_python(FROM_WHEEL, tmp_path / "site", "张伟在北京", cwd=tmp_path, **offline)
+    assert wheel.stat().st_size < 100e6
+    result = run_python(FROM_WHEEL, tmp_path / "site", "张伟在北京", SHOP, cwd=tmp_path, **offline)
     assert result == close_to(ner("张伟在北京"))
 
 
-@pytest.mark.parametrize("module", [flat, lexicon])
+@pytest.mark.parametrize("module", [flat, lexicon, shadowgnn, kerm, knowledge_graph])
 def test_docstring_examples(module):
     result = doctest.testmod(module, extraglobs={"pipeline": pipeline})
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/lattice-ner.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/lattice-ner.md", "docs/text2sql.md", "docs/passage-rerank.md"])
 def test_examples_in_the_docs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL))

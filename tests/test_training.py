@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from datasets import Dataset
-from family import CASES
+from family import CASES, idle_parameters
 
 from latticework.training import budget
 from latticework.training.run import hold_out, run_training
@@ -43,6 +43,10 @@ def train(case, output, **kwargs):
 def last_state(output):
     states = [json.loads(path.read_text()) for path in output.glob("checkpoint-*/trainer_state.json")]
     return max(states, key=lambda state: state["global_step"])
+
+
+def test_every_parameter_learns(case, tiny):
+    assert idle_parameters(case.task, tiny, case.data) == []
 
 
 def test_a_tiny_model_learns_its_data_and_the_output_loads(case, tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Reads a user's text file, whatever its encoding, line ends and compression."""
 
 import gzip
+import re
 import zlib
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from contextlib import suppress
@@ -10,8 +11,11 @@ from pathlib import Path
 StrPath = str | PathLike[str]
 
 GZIP_MAGIC = b"\x1f\x8b"
-STRICT_ENCODINGS = ["utf_8", "gb2312"]
+STRICT_ENCODINGS = ["utf_8", "cp1252", "gb2312"]  # cp1252 counts only if all beyond ASCII is WESTERN
 LOOSE_ENCODINGS = ["gb18030", "big5", "cp1252"]
+WESTERN = re.compile(
+    r"(?<=[A-Za-z])[ß-ÿœ]{1,2}|[À-ÿ](?=[a-z])|[“‘](?=[!-~])|(?<=[!-~])[”’]|(?<![^ -~])[–—€£°à](?![^ -~])"
+)
 WIDE_ENCODINGS = ["utf_16", "utf_16_le"]
 
 
@@ -22,6 +26,12 @@ def existing_file(path: StrPath) -> Path:
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     return path
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """Return what changes when a file does, as a key for caches."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_lines(path: StrPath) -> list[str]:
@@ -41,7 +51,9 @@ def _decode(data: bytes, path: StrPath) -> str:
     is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data
     for encoding in () if is_wide else STRICT_ENCODINGS:
         with suppress(UnicodeDecodeError):
-            return data.decode(encoding)
+            text = data.decode(encoding)
+            if encoding != "cp1252" or WESTERN.sub("", text).isascii():
+                return text
     try:
         from charset_normalizer import from_bytes
     except ImportError as error:

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from latticework.tokenization.characters import fold_width
-from latticework.tokenization.files import StrPath, existing_file
+from latticework.tokenization.files import StrPath, existing_file, version_of
 from latticework.tokenization.lexicon_files import read_lexicon
 from latticework.tokenization.word_index import WordIndex
 
@@ -52,8 +52,7 @@ def as_lexicon(entries: Entries) -> Lexicon:
         return entries
     if isinstance(entries, str | PathLike):
         path = existing_file(entries).resolve()
-        status = path.stat()
-        return _load(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return _load(path, version_of(path))
     return Lexicon(entries, force=getattr(entries, "force", False))  # a checkpoint's code has a class of its own
 
 

@@ -13,7 +13,9 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from latticework.configuration.base import LatticeworkConfig
 from latticework.lattice_ner import FlatConfig, FlatModel, FlatPipeline, FlatTokenizer
 from latticework.modeling.base import LatticeworkModel
+from latticework.passage_rerank import KermConfig, KermModel, KermPipeline, KermTokenizer
 from latticework.pipelines.base import LatticeworkPipeline
+from latticework.text2sql import ShadowGnnConfig, ShadowGnnModel, ShadowGnnPipeline, ShadowGnnTokenizer
 from latticework.tokenization.base import LatticeworkTokenizer
 from latticework.tokenization.files import StrPath
 
@@ -58,7 +60,9 @@ class Member(Generic[P]):
 
 
 LATTICE_NER = Member(FlatConfig, FlatModel, FlatTokenizer, FlatPipeline)
-FAMILY: dict[str, Member[Any]] = {member.config.task: member for member in [LATTICE_NER]}
+TEXT2SQL = Member(ShadowGnnConfig, ShadowGnnModel, ShadowGnnTokenizer, ShadowGnnPipeline)
+PASSAGE_RERANK = Member(KermConfig, KermModel, KermTokenizer, KermPipeline)
+FAMILY: dict[str, Member[Any]] = {member.config.task: member for member in (LATTICE_NER, TEXT2SQL, PASSAGE_RERANK)}
 
 
 def model_type_of(checkpoint: StrPath) -> str:

@@ -7,6 +7,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+PASSAGE_WIDTH = 200
+HEADERS = {"labels": "label", "f1": "F1", "ndcg@10": "nDCG@10", "mrr@10": "MRR@10"}
+
 
 def show_entities(entities: list[dict[str, Any]]) -> None:
     if not entities:
@@ -19,12 +22,40 @@ def show_entities(entities: list[dict[str, Any]]) -> None:
     _show_table(["entity", "type", "span", "score", "evidence"], rows)
 
 
+def show_query(result: dict[str, Any]) -> None:
+    print(result["sql"] or "I do not know.")
+    unused = ", ".join(word["word"] for word in result["unused_words"])
+    for remark in (f"score {result['score']:.2f}", unused and f"unused words: {unused}", result["message"]):
+        if remark:
+            print(f"-- {' '.join(remark.split())}")
+    if result["rows"] is not None:
+        print()
+        _show_table(
+            result["columns"], (["NULL" if cell is None else str(cell) for cell in row] for row in result["rows"])
+        )
+        if result["truncated"]:
+            print(f"Only the first {len(result['rows']):,} rows are shown.")
+
+
+def show_ranking(ranking: list[dict[str, Any]]) -> None:
+    if not ranking:
+        print("No passages.")
+    for rank, result in enumerate(ranking, start=1):
+        text = " ".join(result["text"].split())
+        print(f"{rank:2}. {result['score']:6.2f}  {text[:PASSAGE_WIDTH]}{'...' * (len(text) > PASSAGE_WIDTH)}")
+        for path in result["paths"]:
+            print(" " * 12 + "; ".join(f"{head} -{relation}-> {tail}" for head, relation, tail in path["triples"]))
+
+
 def show_scores(scores: dict[str, Any]) -> None:
+    """Show a row for each part of the data, if the scores have a dict of such parts, and one for all of it."""
+    title, parts = next(((name, parts) for name, parts in scores.items() if isinstance(parts, dict)), ("", {}))
+    names = [name for name in scores if name != title]
     rows = (
-        (label, *(f"{row[key]:.2f}" for key in ("precision", "recall", "f1")), str(row["support"]))
-        for label, row in [*scores["labels"].items(), ("all", scores)]
+        (part, *(f"{row[name]:.2f}" if isinstance(row[name], float) else str(row[name]) for name in names))
+        for part, row in [*parts.items(), ("all", scores)]
     )
-    _show_table(["label", "precision", "recall", "F1", "entities"], rows)
+    _show_table([HEADERS.get(name, name.replace("_", " ")) for name in [title, *names]], rows)
 
 
 def _evidence(words: list[dict[str, Any]]) -> str:
@@ -35,7 +66,7 @@ def _evidence(words: list[dict[str, Any]]) -> str:
 
 
 def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+    table = Table(*(Column(Text(header), overflow="fold") for header in headers), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))  # as Text, a user's [brackets] are not taken for markup
     Console().print(table)

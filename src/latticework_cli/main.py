@@ -6,7 +6,8 @@ from io import TextIOWrapper
 
 import typer
 
-from latticework_cli.predict import lattice_ner
+from latticework_cli.graphs import distill_graph
+from latticework_cli.predict import lattice_ner, passage_rerank, text2sql
 from latticework_cli.train import evaluate, train
 
 app = typer.Typer(
@@ -15,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (lattice_ner, train, evaluate):
+for command in (lattice_ner, text2sql, passage_rerank, train, evaluate, distill_graph):
     app.command()(command)
 
 
@@ -26,5 +27,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe may default to ASCII
     try:
         app()
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError, OSError, ImportError) as error:
         sys.exit(f"Error: {error}")

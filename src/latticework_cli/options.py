@@ -9,6 +9,8 @@ from typer import Option
 
 class TaskName(StrEnum):
     LATTICE_NER = "lattice-ner"
+    TEXT2SQL = "text2sql"
+    PASSAGE_RERANK = "passage-rerank"
 
 
 Model = Annotated[str | None, Option(metavar="DIR|REPO", help="A checkpoint, in place of the shipped one.")]
@@ -18,3 +20,8 @@ Input = Annotated[Path | None, Option("--input", metavar="FILE", help="One reque
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, one line per request.")]
 LexiconFile = Annotated[Path | None, Option(metavar="FILE", help="One word a line, each with or without a type.")]
 Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexicon's entries, with any type.")]
+Databases = Annotated[Path | None, Option(metavar="FILE|DIR", help="The SQLite file, or Spider's folder of them.")]
+Knowledge = Annotated[Path | None, Option(metavar="FILE", help="Triples, or a glossary of two columns.")]
+Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run with each query's candidates.")]
+Depth = Annotated[int | None, Option(min=1, help="Candidates per query. Default: 20 to train, 100 to evaluate.")]
+MinGrade = Annotated[int | None, Option(min=1, help="The lowest grade of a relevant passage. Default: 1.")]

@@ -8,7 +8,8 @@ from typer import Argument, Option
 from latticework_cli import options
 from latticework_cli.answers import to_json
 from latticework_cli.display import show_scores
-from latticework_cli.predict import read_lexicon
+from latticework_cli.predict import refuse_to_overwrite
+from latticework_cli.tasks import make_task
 
 
 def train(
@@ -26,6 +27,12 @@ def train(
     max_minutes: Annotated[float | None, Option(help="Fit the run into this training time.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --output.")] = False,
     lexicon: options.LexiconFile = None,
+    database: options.Databases = None,
+    knowledge: options.Knowledge = None,
+    run: options.Run = None,
+    depth: options.Depth = None,
+    min_grade: options.MinGrade = None,
+    pretrain: Annotated[bool, Option("--pretrain", help="passage-rerank: pre-train on plain text.")] = False,
     epochs: Annotated[int | None, Option(min=1, help="Passes over the data, at most.")] = None,
     batch_size: Annotated[int | None, Option(min=1)] = None,
     learning_rate: Annotated[float | None, Option(min=0)] = None,
@@ -34,14 +41,14 @@ def train(
     """Train a model on labelled data, and print its dev scores."""
     from datasets import concatenate_datasets
 
-    from latticework.training.flat import FlatTask
     from latticework.training.run import hold_out, run_training, starting_point
 
     if from_scratch and origin:
         raise ValueError("Give either --from or --from-scratch.")
-    task = FlatTask(lexicon=read_lexicon(lexicon, force=False))
+    ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "pretrain": pretrain}
+    task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, **ranking)
     data = concatenate_datasets([task.read(path) for path in train_files])
-    examples, dev = (data, task.read(eval_file)) if eval_file else hold_out(data)
+    examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
     scores = run_training(
         task,
         lambda: starting_point(task, data, origin, from_scratch),
@@ -64,13 +71,19 @@ def evaluate(
     model: options.Model = None,
     lexicon: options.LexiconFile = None,
     force: options.Force = False,
+    database: options.Databases = None,
+    knowledge: options.Knowledge = None,
+    run: options.Run = None,
+    depth: options.Depth = None,
+    min_grade: options.MinGrade = None,
+    run_output: Annotated[Path | None, Option(metavar="FILE", help="Write the ranking here, as a TREC run.")] = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled data."""
-    from latticework.training.flat import FlatTask
-
-    task = FlatTask(lexicon=read_lexicon(lexicon, force))
+    refuse_to_overwrite(run_output, data, run, knowledge)
+    ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
+    task = make_task(task_name, is_training=False, lexicon=lexicon, force=force, database=database, **ranking)
     examples = task.read(data)
     scores = task.score(task.member.load(model, device=device), examples)
     print(to_json(scores)) if as_json else show_scores(scores)

@@ -8,6 +8,7 @@ from datasets import Features, List, Value
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import ENTITY
 from latticework.metrics.ner import span_f1
+from latticework.metrics.ranking import ranking_quality
 from latticework.metrics.sql import sql_accuracy
 
 
@@ -40,3 +41,19 @@ class SqlAccuracy(_Metric):
 
     def _compute(self, predictions: list[str], references: list[str], databases: list[str]) -> dict[str, Any]:
         return sql_accuracy(predictions, references, databases)
+
+
+class RankingQuality(_Metric):
+    """nDCG@10 and MRR@10, in percent. Each query has a list of {"id", "score"}, and one of {"id", "grade"}."""
+
+    columns: ClassVar = {
+        "predictions": List({"id": Value("string"), "score": Value("float64")}),
+        "references": List({"id": Value("string"), "grade": Value("int64")}),
+    }
+
+    def _compute(self, predictions: list[Any], references: list[Any], min_grade: int = 1) -> dict[str, Any]:
+        run, qrels = (
+            {str(query): {row["id"]: row[key] for row in rows} for query, rows in enumerate(queries)}
+            for queries, key in ((predictions, "score"), (references, "grade"))
+        )
+        return ranking_quality(run, qrels, min_grade)

@@ -4,17 +4,17 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
 import sqlglot
 from sqlglot.errors import SqlglotError
 
 from latticework.metrics.sql_clauses import Column, Tables
-from latticework.tokenization.files import StrPath, existing_file
+from latticework.tokenization.catalog import CatalogNames
+from latticework.tokenization.files import StrPath
+from latticework.tokenization.sqlite_file import SqliteFile
 
 TIMEOUT = 60  # seconds for one query
-READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 Rows = Sequence[tuple[Any, ...]]
 
@@ -25,21 +25,12 @@ class Schema(NamedTuple):
 
 
 def read_schema(database: StrPath) -> Schema:
-    columns = """
-        SELECT lower(t.name), lower(c.name) FROM sqlite_master t, pragma_table_info(t.name) c
-        WHERE t.type IN ('table', 'view')"""
-    keys = """
-        SELECT lower(t.name), lower(k."from"), lower(k."table"),
-               lower(coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1), ''))
-        FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'"""
-    tables: dict[str, list[str]] = {}
-    with _connect(database) as connection:
-        try:
-            for table, column in connection.execute(columns):
-                tables.setdefault(table, []).append(column)
-            return Schema(tables, [(Column(*row[:2]), Column(*row[2:])) for row in connection.execute(keys)])
-        except sqlite3.Error as error:
-            raise ValueError(f"Cannot read the schema of {database}: {error}") from error
+    """Return the declared tables and keys, in lower case. The official metric knows no inferred keys."""
+    catalog = SqliteFile(database).read_catalog()
+    tables = {table.name.lower(): [c.name.lower() for c in columns] for table, columns in catalog.tables.items()}
+    pairs = [pair for key in CatalogNames(catalog).declared_keys() for pair in zip(*key, strict=True)]
+    plain = [[Column(column.table.name.lower(), column.name.lower()) for column in pair] for pair in pairs]
+    return Schema(tables, [(column, target) for column, target in plain])
 
 
 def execution_match(prediction: str, reference: str, database: StrPath) -> bool:
@@ -72,19 +63,12 @@ def same_rows(rows: Rows, expected: Rows, ordered: bool) -> bool:
     return len(rows) == len(expected) and len(columns) == len(targets) and extend([], Counter(columns))
 
 
-def _connect(database: StrPath) -> closing[sqlite3.Connection]:
-    connection = sqlite3.connect(f"{existing_file(database).resolve().as_uri()}?mode=ro", uri=True)
-    connection.text_factory = lambda data: data.decode(errors="replace")  # some of Spider's cells are not UTF-8
-    return closing(connection)
-
-
 def _run(sql: str, database: StrPath, max_rows: int | None = None) -> Rows:
     for token in reversed(sqlglot.tokenize(sql, "sqlite")):
         if token.token_type is sqlglot.TokenType.DISTINCT:
             sql = sql[: token.start] + sql[token.end + 1 :]
     deadline = time.monotonic() + TIMEOUT
-    with _connect(database) as connection:
-        connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY)
+    with SqliteFile(database).connect() as connection:
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
         cursor = connection.execute(sql)
         if cursor.description is None:

@@ -21,10 +21,17 @@ class Task(ABC, Generic[P]):
 
     member: Member[P]
     metric: ClassVar[str]  # the key of `score` that picks the best checkpoint; higher is better
+    dev_size: ClassVar[int] = 2000  # examples that are set aside for that, at most
+    backbone_rate: ClassVar[float] = 0.05  # a pretrained backbone learns at this share of the learning rate
+    uses_muon: ClassVar[bool] = False  # for the matrices that are not pretrained, in place of AdamW
 
     @abstractmethod
     def read(self, path: StrPath) -> Dataset:
         """Read a labelled file."""
+
+    def read_dev(self, path: StrPath) -> Dataset:
+        """Read the data that picks the best checkpoint."""
+        return self.read(path)
 
     @abstractmethod
     def create(self, train: Dataset, backbone: StrPath | None = None) -> P:

@@ -11,10 +11,9 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from latticework.pipelines.base import LatticeworkPipeline
 from latticework.training.budget import Budget
+from latticework.training.muon import Muon, hidden_matrices
 from latticework.training.progress import ProgressDisplay
 from latticework.training.task import Task
-
-BACKBONE_RATE = 0.05  # a pretrained backbone learns at this share of the learning rate
 
 
 class LatticeworkTrainer(Trainer):
@@ -75,14 +74,18 @@ class LatticeworkTrainer(Trainer):
             backbones = [module for module in model.children() if isinstance(module, PreTrainedModel)]
             pretrained = {parameter for backbone in backbones for parameter in backbone.parameters()}
             decayed = set(self.get_decay_parameter_names(model))
-            groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-            for name, parameter in model.named_parameters():
-                rate = self.args.learning_rate * (BACKBONE_RATE if parameter in pretrained else 1)
-                groups.setdefault((rate, self.args.weight_decay * (name in decayed)), []).append(parameter)
             optimizer, options = self.get_optimizer_cls_and_kwargs(self.args, model)
+            matrices: set[torch.nn.Parameter] = set()
+            if self.task.uses_muon and optimizer is torch.optim.AdamW:
+                optimizer, matrices = Muon, hidden_matrices(model) - pretrained
+            groups: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
+            for name, parameter in model.named_parameters():
+                rate = self.args.learning_rate * (self.task.backbone_rate if parameter in pretrained else 1)
+                decay = self.args.weight_decay * (name in decayed)
+                groups.setdefault((rate, decay, parameter in matrices), []).append(parameter)
+            settings = ("lr", "weight_decay", "orthogonal")
             self.optimizer = optimizer(
-                [{"params": params, "lr": rate, "weight_decay": decay} for (rate, decay), params in groups.items()],
-                **options,
+                [dict(zip(settings, key, strict=True), params=params) for key, params in groups.items()], **options
             )
         return self.optimizer
 

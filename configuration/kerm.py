@@ -1,0 +1,69 @@
+"""Configuration of KERM (Dong, Liu, Cheng, Wang, Cheng, Niu and Yin, SIGIR 2022)."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+from huggingface_hub.dataclasses import strict
+from transformers import AutoConfig, BertConfig, PreTrainedConfig
+
+from latticework.configuration.base import LatticeworkConfig
+
+BACKBONE_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "ernie", "electra")
+SENTENCE_RELATIONS = ("follows", "precedes", "is unrelated")
+EDGE_KINDS = 5  # padding, then the built-in graph's and a user's edges, each forward and backward
+BRIDGE_FEATURES = 8
+
+
+@strict
+class KermConfig(LatticeworkConfig):
+    """Sizes and switches of a `KermModel`.
+
+    Args:
+        backbone_config: The config of a BERT-style encoder or cross-encoder.
+        backbone_name, backbone_hash: Set only if the checkpoint lacks the backbone's weights: the repository to fetch
+            them from, and the SHA-256 of its `model.safetensors`.
+        injector_layers: The backbone's layers that take in knowledge. The paper's are `[-3, -2, -1]`, but what enters
+            the last layer's feed-forward block can no longer reach `[CLS]`.
+        num_rounds: Rounds of the Graph Meta Network in each of them.
+        num_entities, num_relations: If not 0, the built-in graph's have vectors of their own, as in the paper.
+            Otherwise every vector is derived from a name, and so a graph may be swapped after training.
+        inject_names: Whether the two ends of a path may also read each other's name. Not in the paper.
+        pretraining_heads: Whether the model has the heads for masked words and sentence relations.
+    """
+
+    model_type = "latticework-kerm"
+    task = "passage-rerank"
+    entry = "passage_rerank"
+    stem = "Kerm"
+    sub_configs: ClassVar[dict[str, Any]] = {"backbone_config": AutoConfig}
+
+    backbone_config: dict[str, Any] | PreTrainedConfig = field(
+        default_factory=lambda: BertConfig(id2label={0: "score"})
+    )
+    backbone_name: str | None = None
+    backbone_hash: str | None = None
+    freeze_backbone: bool = False
+    pad_token_id: int | None = 0
+
+    injector_layers: list[int] = field(default_factory=lambda: [-4, -3, -2])
+    entity_size: int = 64
+    num_rounds: int = 2
+    num_entities: int = 0
+    num_relations: int = 0
+    inject_names: bool = True
+    pretraining_heads: bool = False
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if isinstance(self.backbone_config, dict):
+            self.backbone_config = AutoConfig.for_model(**self.backbone_config)
+        super().__post_init__(**kwargs)
+
+    def validate_architecture(self) -> None:
+        assert isinstance(self.backbone_config, PreTrainedConfig)
+        if self.backbone_config.model_type not in BACKBONE_TYPES:
+            raise ValueError(
+                f"The backbone is a {self.backbone_config.model_type}, but must be one of {', '.join(BACKBONE_TYPES)}."
+            )
+        depth = self.backbone_config.num_hidden_layers
+        if not self.injector_layers or not all(-depth <= layer < depth for layer in self.injector_layers):
+            raise ValueError(f"injector_layers ({self.injector_layers}) must name some of the backbone's {depth}.")

@@ -1,0 +1,122 @@
+"""A database's tables, columns and keys, and the joins that they allow."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+COLUMN_TYPES = ("text", "number", "date", "timestamp", "flag", "unknown")  # "date" and "timestamp" are ISO text
+
+
+class Table(NamedTuple):
+    name: str
+
+
+class Column(NamedTuple):
+    table: Table
+    name: str
+
+
+Node = Table | Column
+
+
+class Key(NamedTuple):
+    """A foreign key. A composite one has several columns on each side."""
+
+    columns: tuple[Column, ...]
+    targets: tuple[Column, ...]
+
+    @property
+    def tables(self) -> tuple[Table, Table]:
+        return self.columns[0].table, self.targets[0].table
+
+
+def table_of(node: Node) -> Table:
+    return node.table if isinstance(node, Column) else node
+
+
+@dataclass
+class Schema:
+    """What a query may refer to. It is not changed once it is in use.
+
+    Args:
+        with_nulls: The columns in which a NULL was seen.
+        unsampled: The columns that may hold cells that were not seen.
+        textual_numbers: The number columns with cells that are text, each with its markers of a missing value.
+        partly_hidden: The tables that have further columns, which `*` would give away.
+    """
+
+    tables: dict[Table, list[Column]]
+    types: dict[Column, str]
+    primary_keys: set[Column] = field(default_factory=set)
+    keys: list[Key] = field(default_factory=list)
+    with_nulls: set[Column] = field(default_factory=set)
+    unsampled: set[Column] = field(default_factory=set)
+    textual_numbers: dict[Column, list[str]] = field(default_factory=dict)
+    partly_hidden: set[Table] = field(default_factory=set)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Each table, followed by its columns."""
+        nodes: list[Node] = []
+        for table, columns in self.tables.items():
+            nodes += [table, *columns]
+        return nodes
+
+    @cached_property
+    def neighbours(self) -> dict[Table, dict[Table, list[Key]]]:
+        """The keys between any two different tables, whichever of them holds the key."""
+        neighbours: dict[Table, dict[Table, list[Key]]] = {table: {} for table in self.tables}
+        for key in self.keys:
+            one, other = key.tables
+            if one != other:
+                neighbours[one].setdefault(other, []).append(key)
+                neighbours[other].setdefault(one, []).append(key)
+        return neighbours
+
+    @cached_property
+    def components(self) -> dict[Table, Table]:
+        """For each table, the first of those that it can be joined with."""
+        components: dict[Table, Table] = {}
+        for table in self.tables:
+            if table not in components:
+                components |= dict.fromkeys(self._search([table]), table)
+        return components
+
+    def find(self, table: str, column: str | None = None) -> Node | None:
+        """Look up a table or a column as SQL does, whatever the case."""
+        return self._by_name.get((table.lower(), None if column is None else column.lower()))
+
+    def join_tree(self, needed: Sequence[Table]) -> dict[Table, Table | None]:
+        """Connect tables of one component through few others. Returns each with the earlier one that it is joined to.
+
+        The smallest such tree is costly to find, so this one grows by the shortest path to the nearest missing table.
+        """
+        tree: dict[Table, Table | None] = dict.fromkeys(needed[:1])
+        while missing := set(needed) - tree.keys():
+            parents = self._search(tree)
+            path = [next(table for table in parents if table in missing)]
+            while (parent := parents[path[-1]]) is not None and parent not in tree:
+                path.append(parent)
+            tree |= {table: parents[table] for table in reversed(path)}
+        return tree
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str | None], Node]:
+        return {
+            (table_of(node).name.lower(), node.name.lower() if isinstance(node, Column) else None): node
+            for node in self.nodes
+        }
+
+    def _search(self, starts: Iterable[Table]) -> dict[Table, Table | None]:
+        """Return every table in reach, nearest first, with the one that it was reached from."""
+        parents: dict[Table, Table | None] = dict.fromkeys(starts)
+        queue = deque(parents)
+        while queue:
+            table = queue.popleft()
+            for neighbour in self.neighbours[table]:
+                if neighbour not in parents:
+                    parents[neighbour] = table
+                    queue.append(neighbour)
+        return parents

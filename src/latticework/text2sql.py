@@ -1,0 +1,17 @@
+"""`text2sql`: ShadowGNN's classes. A checkpoint's references to its own code all point at this module."""
+
+from latticework.configuration.shadowgnn import ShadowGnnConfig
+from latticework.modeling.shadowgnn import ShadowGnnModel
+from latticework.pipelines.shadowgnn import ShadowGnnPipeline
+from latticework.tokenization.database import Database
+from latticework.tokenization.shadowgnn import ShadowGnnTokenizer
+from latticework.tokenization.shadowgnn_collator import ShadowGnnCollator
+
+__all__ = [
+    "Database",
+    "ShadowGnnCollator",
+    "ShadowGnnConfig",
+    "ShadowGnnModel",
+    "ShadowGnnPipeline",
+    "ShadowGnnTokenizer",
+]

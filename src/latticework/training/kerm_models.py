@@ -1,0 +1,51 @@
+"""Makes `passage-rerank` models: new ones on a backbone, and trained ones with other switches."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from latticework.passage_rerank import KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
+from latticework.tokenization.files import StrPath
+from latticework.training.transe import GraphVectors
+
+BACKBONE = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+def new_kerm(
+    graph: KnowledgeGraph, backbone: StrPath = BACKBONE, vectors: GraphVectors | None = None, **settings: Any
+) -> KermPipeline:
+    """Put an untrained injector on an encoder or a cross-encoder, with `graph` as its built-in graph.
+
+    Args:
+        vectors: That graph's TransE vectors, for the paper's form. It also uses the last three layers and one key
+            sentence, and injects no names.
+        settings: `KermConfig` fields.
+    """
+    pretrained = AutoModelForSequenceClassification.from_pretrained(backbone, num_labels=1, trust_remote_code=False)
+    pretrained.config._name_or_path = ""
+    layers = range(pretrained.config.num_hidden_layers)
+    form: dict[str, Any] = {"injector_layers": list(layers[-4:-1] or layers)}
+    if vectors is not None:
+        form = {"injector_layers": list(layers[-3:]), "inject_names": False, "entity_size": vectors.entities.size(1)}
+        form |= {"num_entities": len(vectors.entities), "num_relations": len(vectors.relations)}
+    model = KermModel(
+        KermConfig(backbone_config=pretrained.config, pad_token_id=pretrained.config.pad_token_id, **form | settings)
+    )
+    model.backbone.load_state_dict(pretrained.state_dict())
+    with torch.no_grad():
+        for table, values in zip((model.entities, model.relations), vectors or (), strict=False):
+            table.get_parameter("weight")[1:] = values
+    words = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
+    tokenizer = KermTokenizer.create(words, graph, use_key_sentence=vectors is not None)
+    return KermPipeline(model=model, tokenizer=tokenizer, device="cpu")
+
+
+def reconfigured(trained: KermPipeline, **settings: Any) -> KermPipeline:
+    """Copy a model with other settings. It keeps every weight that it still has."""
+    config = deepcopy(trained.model.config)
+    config.update(settings)
+    model = KermModel(config)
+    model.load_state_dict(trained.model.state_dict(), strict=False)
+    return KermPipeline(model=model, tokenizer=trained.tokenizer, device="cpu")

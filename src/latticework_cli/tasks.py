@@ -1,0 +1,41 @@
+"""Builds a task's training and scoring from the options that `train` and `evaluate` share."""
+
+from typing import TYPE_CHECKING, Any
+
+from latticework_cli.options import TaskName
+from latticework_cli.predict import read_lexicon
+
+if TYPE_CHECKING:
+    from latticework.training.task import Task
+
+OWN_OPTIONS = {
+    TaskName.LATTICE_NER: {"lexicon", "force"},
+    TaskName.TEXT2SQL: {"database"},
+    TaskName.PASSAGE_RERANK: {"knowledge", "run", "depth", "min_grade", "run_output", "pretrain"},
+}
+TRAINING_DEPTH = 20  # candidates per query: the hardest negatives, and a dev set that is quick to score
+
+
+def make_task(name: TaskName, is_training: bool, **options: Any) -> "Task[Any]":
+    given = {option: value for option, value in options.items() if value is not None and value is not False}
+    if foreign := sorted(given.keys() - OWN_OPTIONS[name]):
+        raise ValueError(f"--{foreign[0].replace('_', '-')} is not an option of {name}.")
+    match name:
+        case TaskName.LATTICE_NER:
+            from latticework.training.flat import FlatTask
+
+            return FlatTask(lexicon=read_lexicon(given.get("lexicon"), given.get("force", False)))
+        case TaskName.TEXT2SQL:
+            from latticework.training.shadowgnn import ShadowGnnTask
+
+            return ShadowGnnTask(**given)
+        case TaskName.PASSAGE_RERANK:
+            from latticework import KnowledgeGraph
+            from latticework.training.kerm import KermTask
+            from latticework.training.kerm_pretraining import KermPretrainingTask
+
+            task = KermPretrainingTask if given.pop("pretrain", False) else KermTask
+            if "knowledge" in given:
+                given["knowledge"] = KnowledgeGraph(given["knowledge"])
+            defaults: dict[str, Any] = {"split": "train", "depth": TRAINING_DEPTH} if is_training else {}
+            return task(**defaults | given)

@@ -1,0 +1,156 @@
+"""Reads a schema from DDL text, as SQLite, PostgreSQL or MySQL write it. Nothing is executed."""
+
+import re
+from collections.abc import Iterator
+
+from latticework.configuration.schema import Column, Table
+from latticework.tokenization.catalog import Catalog, Reference
+
+try:
+    import sqlglot
+    from sqlglot import exp
+    from sqlglot.errors import SqlglotError
+except ImportError as error:
+    raise ImportError("Reading DDL needs sqlglot: pip install sqlglot") from error
+
+DIALECTS = ("sqlite", "postgres", "mysql", "tsql")
+_COMMON = r"""
+    (?P<skip> --[^\n]* | ^\#[^\n]* | /\*.*?\*/ | ^\\[^\n]* | ^COPY\ [^\n]*FROM\ stdin;\n.*?^\\\.$ )
+    | "[^"]*" | `[^`]*` | (?P<tag>\$\w*\$).*?(?P=tag) | (?P<end> ; | ^GO[ \t]*$ ) | \w+ | \s | [^'] |
+"""
+LEXEMES = re.compile(_COMMON + r"'[^']*'?", re.VERBOSE | re.DOTALL | re.MULTILINE)
+MYSQL_LEXEMES = re.compile(_COMMON + r"'(?:[^'\\]|\\.)*'?", re.VERBOSE | re.DOTALL | re.MULTILINE)
+WANTED = re.compile(
+    r"CREATE\s+(?:\w+\s+){0,3}?(?:TABLE|VIEW)\b|DROP\s+(?:TABLE|VIEW)\b|ALTER\s+TABLE\s.*\s(?:ADD|DROP|RENAME)\s"
+    r"|COMMENT\s+ON\s+(?:TABLE|VIEW|COLUMN)\s",
+    re.IGNORECASE | re.DOTALL,
+)
+MYSQL_ONLY = re.compile(
+    r"\bENGINE\s*=|,\s*(?:UNIQUE\s+)?(?:KEY|INDEX)\s+\S+\s*\(\D", re.IGNORECASE
+)  # others see a column KEY
+SQLITE_OPTIONS = re.compile(r"(?<=\))[\s,]*(?:(?:WITHOUT\s+ROWID|STRICT)[\s,]*)+$", re.IGNORECASE)
+
+
+def read_ddl(text: str) -> Catalog:
+    catalog, queries = Catalog(), {}
+    for line, source in _statements(text):
+        if not WANTED.match(source):
+            continue
+        match _parse(SQLITE_OPTIONS.sub("", source)):
+            case exp.Create() as statement:
+                table = _known(_table_name(statement.this), catalog)
+                if table in catalog.tables and not (statement.args.get("replace") or statement.args.get("exists")):
+                    raise ValueError(f"Line {line} of the DDL creates a second table called {table.name}.")
+                _read_create(statement, table, catalog)
+                queries[table] = statement.expression
+            case exp.Drop() as statement:
+                for dropped in statement.find_all(exp.Table):
+                    catalog.tables.pop(_known(dropped.name, catalog), None)
+            case exp.Alter() as statement if (table := _known(statement.this.name, catalog)) in catalog.tables:
+                for action in statement.args["actions"]:
+                    if isinstance(action, exp.RenameColumn | exp.AlterRename) or action.args.get("kind") == "COLUMN":
+                        raise ValueError(
+                            f"Line {line} of the DDL renames or drops a part. Give the schema as it ends up."
+                        )
+                    _read_definition(action, table, catalog)
+            case exp.Comment() as statement:
+                target, table = statement.this, _known(statement.this.text("table") or statement.this.name, catalog)
+                node = Column(table, target.name) if isinstance(target, exp.Column) else table
+                catalog.comments[node] = statement.expression.name
+            case None if re.match(r"CREATE\s+(?!VIRTUAL)", source, re.IGNORECASE):
+                raise ValueError(f"Line {line} of the DDL cannot be read: {' '.join(source.split())[:80]}")
+    for table, query in queries.items():
+        if isinstance(query, exp.Query) and table in catalog.tables:
+            _read_view(table, query, catalog)
+    return catalog
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each statement with its first line, without comments and without the rows of a dump."""
+    lexemes = MYSQL_LEXEMES if "ENGINE=" in text else LEXEMES  # only there does a backslash escape a quote
+    parts: list[str] = []
+    line = first_line = 1
+    for match in lexemes.finditer(text + "\n;"):
+        lexeme = " " if match["skip"] else match[0]
+        if match["end"]:
+            yield first_line, "".join(parts).strip()
+            parts = []
+        elif parts or not lexeme.isspace():
+            first_line = first_line if parts else line
+            parts.append(lexeme)
+        line += match[0].count("\n")
+    if parts:
+        raise ValueError(f"Line {first_line} of the DDL begins a statement with a quotation that never ends.")
+
+
+def _parse(source: str) -> exp.Expr | None:
+    for name in ("mysql", *DIALECTS) if MYSQL_ONLY.search(source) else DIALECTS:
+        dialect = sqlglot.Dialect.get_or_raise(name)
+        parser = dialect.parser()
+        parser._warn_unsupported = lambda: None  # type: ignore[method-assign]  # the next dialect may know it
+        try:
+            statement = parser.parse(dialect.tokenize(source), source)[0]
+        except (SqlglotError, RecursionError):
+            continue
+        if not isinstance(statement, exp.Command):
+            return statement
+    return None
+
+
+def _known(name: str, catalog: Catalog) -> Table:
+    return next((table for table in catalog.tables if table.name.lower() == name.lower()), Table(name))
+
+
+def _table_name(target: exp.Expr) -> str:
+    return str((target.this if isinstance(target, exp.Schema) else target).name)
+
+
+def _read_create(statement: exp.Create, table: Table, catalog: Catalog) -> None:
+    catalog.tables[table] = {}
+    for definition in statement.this.expressions:
+        _read_definition(definition, table, catalog)
+    if comment := statement.find(exp.SchemaCommentProperty):
+        catalog.comments[table] = comment.name
+
+
+def _read_view(view: Table, query: exp.Query, catalog: Catalog) -> None:
+    """Work out a view's columns, and which others it may read: all of its sources', if it has a star anywhere."""
+    sources = {
+        one.alias_or_name: catalog.tables.get(_known(one.name, catalog), {}) for one in query.find_all(exp.Table)
+    }
+    types = {column.name: kind for columns in sources.values() for column, kind in columns.items()}
+    names: list[str] = []
+    for item in query.selects:
+        starred = [column.name for alias in sources if item.text("table") in ("", alias) for column in sources[alias]]
+        names += starred if item.is_star else filter(None, [item.alias_or_name])
+    catalog.tables[view] = catalog.tables[view] or {Column(view, name): types.get(name, "") for name in names}
+    read = {column.name.lower() for column in query.find_all(exp.Column)}
+    has_star = any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star))
+    columns = {(column.table.name.lower(), column.name.lower()) for columns in sources.values() for column in columns}
+    catalog.views[view] = {column for column in columns if has_star or column[1] in read}
+
+
+def _read_definition(definition: exp.Expr, table: Table, catalog: Catalog) -> None:
+    """Read a column, or a constraint on several."""
+    own = [Column(table, definition.name)]
+    if isinstance(definition, exp.ColumnDef | exp.Identifier | exp.Literal):
+        kind = definition.args.get("kind")
+        catalog.tables[table][own[0]] = kind.sql() if kind else ""
+        if definition.find(exp.PrimaryKeyColumnConstraint):
+            catalog.primary_keys[table] = own
+        if definition.find(exp.ComputedColumnConstraint) or (
+            definition.find(exp.Column) and definition.find(exp.GeneratedAsIdentityColumnConstraint)
+        ):
+            catalog.generated.add(own[0])
+        if comment := definition.find(exp.CommentColumnConstraint):
+            catalog.comments[own[0]] = comment.name
+    for key in definition.find_all(exp.PrimaryKey):
+        catalog.primary_keys[table] = [Column(table, name) for name in _names(key)]
+    for reference in definition.find_all(exp.Reference):
+        holder, target = reference.parent, reference.this
+        columns = [Column(table, name) for name in _names(holder)] if isinstance(holder, exp.ForeignKey) else own
+        catalog.references.append(Reference(columns, _table_name(target), _names(target)))
+
+
+def _names(node: exp.Expr) -> list[str]:
+    return [(part.find(exp.Identifier) or part).name for part in node.expressions]

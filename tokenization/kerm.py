@@ -1,0 +1,150 @@
+"""KERM's tokenizer: a query, a passage and a graph become word pieces and a meta-graph."""
+
+import json
+from collections.abc import Mapping, Sequence
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import BatchEncoding, PreTrainedTokenizerBase
+
+from latticework.configuration.kerm import BRIDGE_FEATURES, KermConfig
+from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
+from latticework.tokenization.kerm_features import Features
+from latticework.tokenization.knowledge_graph import KnowledgeGraph, Triples, as_graph
+from latticework.tokenization.meta_graph import SENTENCE, Knowledge, MetaGraph, key_sentence
+from latticework.tokenization.words import without_surrogates
+
+WIDTHS = {"node_name_ids": 1, "edge_name_ids": 1, "edge_ids": 4, "bridge_ids": 4, "ghost_ids": 4}
+WIDTHS |= {"bridge_features": BRIDGE_FEATURES}  # the inputs with three axes, and the least size of the last
+NO_GRAPH = MetaGraph([], {}, {})
+
+_ADDING_TRIPLES = Lock()
+
+
+class KermTokenizer(LatticeworkTokenizer):
+    """The backbone's tokenizer with a built-in graph. Use `from_pretrained` to load one and `create` to make one.
+
+    Args:
+        max_hops: The length of the longest path.
+        use_key_sentence: Whether only the passage's sentence that is closest to the query counts, as in the paper.
+    """
+
+    config_class = KermConfig
+    vocab_files_names = {  # noqa: RUF012
+        "tokenizer_file": "tokenizer.json",
+        "graph_file": "graph.bin.gz",
+        "user_graph_file": "user_graph.json",
+    }
+
+    def __init__(
+        self, max_hops: int = 2, use_key_sentence: bool = False, graph: KnowledgeGraph | None = None, **kwargs: Any
+    ) -> None:
+        files = {key: kwargs.pop(key, None) for key in ("graph_file", "user_graph_file")}
+        super().__init__(max_hops=max_hops, use_key_sentence=use_key_sentence, **kwargs)
+        self.max_hops, self.use_key_sentence = max_hops, use_key_sentence
+        self.graph = self.read_structure(files, "graph_file", KnowledgeGraph.from_bytes) if graph is None else graph
+        own = self.read_structure(files, "user_graph_file", json.loads) if files["user_graph_file"] else []
+        self.user_graph = KnowledgeGraph(own)
+        self.backend_tokenizer.no_padding()
+        self.backend_tokenizer.no_truncation()
+
+    @classmethod
+    def create(cls, pretrained: PreTrainedTokenizerBase, graph: KnowledgeGraph, **options: Any) -> Self:
+        special = {name: getattr(pretrained, name) for name in ("pad_token", "mask_token", "unk_token")}
+        backend = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+        options.setdefault("model_max_length", min(pretrained.model_max_length, 512))
+        return cls(graph=graph, tokenizer_object=backend, **special, **options)
+
+    def __call__(
+        self,
+        query: str | Sequence[str],
+        passage: str | Sequence[str],
+        knowledge: Triples | None = None,
+        return_tensors: str | None = None,
+        word_vectors: Tensor | None = None,
+    ) -> BatchEncoding:
+        """Encode pairs as a batch, each passage up to the end of its first window. One query serves all passages."""
+        passages = [passage] if isinstance(passage, str) else passage
+        queries = [query] * len(passages) if isinstance(query, str) else query
+        known = self.knowledge(knowledge)
+        rows = [self.encode_first(*pair, known, word_vectors) for pair in zip(queries, passages, strict=True)]
+        return self.pad_pairs(rows, return_tensors)
+
+    def add_triples(self, triples: Triples) -> None:
+        """Add facts that last: they serve every later call and are saved in `user_graph.json`."""
+        added = as_graph(triples)
+        with _ADDING_TRIPLES:
+            self.user_graph = KnowledgeGraph(list(dict.fromkeys([*self.user_graph, *added])))
+
+    def structure_files(self) -> dict[str, bytes]:
+        return {"graph_file": self.graph.to_bytes(), "user_graph_file": json.dumps(list(self.user_graph)).encode()}
+
+    def knowledge(self, triples: Triples | None = None) -> Knowledge:
+        return Knowledge(
+            [*([] if triples is None else [as_graph(triples)]), self.user_graph], self.graph, self.max_hops
+        )
+
+    def pieces(self, text: str) -> list[int]:
+        return self._encode(f" {text}", add_special_tokens=False).ids or [self.unk_token_id]
+
+    def windows(self, query: str, passage: str) -> list[str]:
+        """Cut a passage that does not fit beside the query into parts that overlap by a quarter."""
+        room = self.model_max_length - len(self._encode(query, ""))
+        if room < self.model_max_length // 4:
+            raise ValueError(f"The query has {self.model_max_length - room} tokens, and leaves no room for a passage.")
+        if len(passage.encode(errors="replace")) <= room // 3:
+            return [passage]
+        offsets = self._encode(passage, add_special_tokens=False).offsets
+        if len(offsets) <= room:
+            return [passage]
+        room -= room // 16  # a word that is cut in two may take more pieces
+        starts = [*range(0, len(offsets) - room, room - room // 4), len(offsets) - room]
+        return [passage[offsets[start][0] : offsets[start + room - 1][1]] for start in starts]
+
+    def meta_graph(
+        self, query: str, passage: str, knowledge: Knowledge, word_vectors: Tensor | None = None
+    ) -> MetaGraph:
+        """`word_vectors`, the backbone's input embeddings, are needed to find a key sentence."""
+        in_query = knowledge.recognize(query)
+        if not in_query:
+            return NO_GRAPH
+        if self.use_key_sentence and (sentences := list(SENTENCE.finditer(passage))):
+            if word_vectors is None:
+                raise ValueError("To choose a key sentence, the tokenizer needs word_vectors: the input embeddings.")
+            vectors = [word_vectors[self.pieces(text)] for text in (query, *(match[0] for match in sentences))]
+            best = sentences[key_sentence(vectors[0], vectors[1:])]
+            passage = " " * best.start() + best[0]
+        return knowledge.connect(in_query, knowledge.recognize(passage))
+
+    def encode_pair(self, query: str, passage: str, graph: MetaGraph = NO_GRAPH) -> dict[str, list[Any]]:
+        encoding = self._encode(query, passage)
+        return Features(encoding, self.pieces, self.graph).add(graph)
+
+    def encode_first(
+        self, query: str, passage: str, knowledge: Knowledge, word_vectors: Tensor | None = None
+    ) -> dict[str, list[Any]]:
+        window = self.windows(query, passage)[0]
+        return self.encode_pair(query, window, self.meta_graph(query, window, knowledge, word_vectors))
+
+    def pad_pairs(self, rows: Sequence[Mapping[str, list[Any]]], return_tensors: str | None = "pt") -> BatchEncoding:
+        """Pad with zeros; but names with -1, as a backbone may give the id 0 to a real token. No axis is left empty."""
+        batch: dict[str, Any] = {}
+        for name in rows[0]:
+            column = [row[name] for row in rows]
+            if name in WIDTHS:
+                width = max([WIDTHS[name], *(len(item) for items in column for item in items)])
+                shape, is_real = (len(rows), max(1, *map(len, column)), width), name == "bridge_features"
+                batch[name] = np.full(shape, -1 if "name" in name else 0, dtype=np.float32 if is_real else np.int64)
+                for target, items in zip(batch[name], column, strict=True):
+                    for place, item in enumerate(items):
+                        target[place, : len(item)] = item
+            else:
+                batch[name] = pad_rows([items or [0] for items in column], self.pad_token_id * (name == "input_ids"))
+        return BatchEncoding(batch, tensor_type=return_tensors)
+
+    def _encode(self, text: str, pair: str | None = None, add_special_tokens: bool = True) -> Any:
+        pair = pair and without_surrogates(pair)
+        return self.backend_tokenizer.encode(without_surrogates(text), pair, add_special_tokens=add_special_tokens)
