@@ -75,6 +75,12 @@ def expanded(examples: list[Example], glossary: list[tuple[str, str]]) -> list[E
     return [one | {"query": expand(one["query"], one["term"])} for one in examples]
 
 
+def rarity(rerank: KermPipeline, word: str) -> tuple[int, int]:
+    """Go by the backbone's vocabulary, which is in order of frequency. A corpus made of search results is no guide."""
+    pieces = rerank.tokenizer.pieces(word)
+    return len(pieces), max(pieces)
+
+
 @app.command()
 def natural(collection: str, depth: int = 100, words: int | None = None, model: Path | None = None) -> None:
     """Ordinary test queries: the built-in graph against the backbone alone."""
@@ -92,8 +98,9 @@ def natural(collection: str, depth: int = 100, words: int | None = None, model: 
 def aliased(collection: str = "trec-dl-2019", split: str = "test", depth: int = 30, model: Path | None = None) -> None:
     """Each query's rarest word gives way to an invented alias, which a glossary explains at call time."""
     rerank, examples, draw = Remembering(model), read(collection, split, depth), random.Random("unseen in training")
-    counts = Counter(word for one in examples for text in one["passages"] for word in content_words(text))
-    names = [min(content_words(one["query"]), key=lambda word: counts[word] or len(counts)) for one in examples]
+    corpus = read_records(corpus_folder("rerank") / collection / "corpus.jsonl.gz")
+    counts = Counter(word for _, passage in corpus for word in content_words(passage["text"]))
+    names = [max(content_words(one["query"]), key=lambda word: rarity(rerank, word)) for one in examples]
     aliases, middles = [invent(draw) for _ in names], [invent(draw) for _ in names]
     rows = list(zip(examples, names, aliases, strict=True))
     in_query = [one | {"query": substitute(one["query"], name, alias), "term": alias} for one, name, alias in rows]

@@ -90,7 +90,7 @@ def coverage() -> None:
 
 
 @app.command()
-def ablation(output: Path = Path("runs/ablation"), epochs: int = 4) -> None:
+def ablation(output: Path = Path("runs/ablation"), epochs: int = 2) -> None:
     """Train on a tenth of the questions, in the paper's form and with relation-aware layers alone."""
     logging.disable_progress_bar()
     (train, held_out), task = train_and_held_out(), ShadowGnnTask()

@@ -52,9 +52,9 @@ def train(start: KermPipeline, output: Path, steps: int, words: int) -> KermPipe
 
 def main(
     output: Annotated[Path, typer.Option(help="The runs' folder.")] = Path("runs/kerm"),
-    steps: Annotated[int, typer.Option(help="Of each stage: 16 pairs each.")] = 40,
+    steps: Annotated[int, typer.Option(help="Of each stage: 16 pairs each.")] = 25,
     depth: Annotated[int, typer.Option(help="Test candidates per query.")] = 10,
-    words: Annotated[int, typer.Option(help="Of each abstract.")] = 40,
+    words: Annotated[int, typer.Option(help="Of each abstract.")] = 30,
 ) -> None:
     """Print test nDCG@10 for KERM and for the same backbone, tuned equally without a graph."""
     logging.disable_progress_bar()

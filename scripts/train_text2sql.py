@@ -94,7 +94,7 @@ def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path(
         "runs/text2sql"
     ),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 112,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 100,
     origin: Annotated[Path | None, typer.Option("--from", help="A checkpoint of this recipe to train on.")] = None,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:

@@ -117,7 +117,7 @@ def test_a_users_edges_are_all_kept_even_at_a_hub():
 @pytest.mark.parametrize(
     ("query", "passage", "relation", "expected"),
     [
-        ("PO limit", "Purchase orders end.", "stands for", ("Purchase orders limit", "Purchase orders end.")),
+        ("PO limit", "Purchase orders end.", "stands for", ("purchase order limit", "Purchase orders end.")),
         ("purchase order", "A PO, a PO.", "aliasOf", ("purchase order", "A purchase order, a purchase order.")),
         ("PO limit", "purchase order (PO)", "synonym_of", ("PO limit", "purchase order (PO)")),
         ("PO limit", "purchase order", "not_the_same_as", ("PO limit", "purchase order")),
@@ -167,6 +167,12 @@ def test_two_meanings_of_an_alias_are_not_linked_but_two_aliases_are():
 )
 def test_signs_and_capitals_do_not_match_small_words(term, hit, miss):
     assert [bool(paths(query, "meaning", {term: "meaning", "?": "meaning"})) for query in (hit, miss)] == [True, False]
+
+
+def test_an_inflected_or_related_meaning_still_explains_the_alias():
+    for passage in ("It is refunded.", "A repayment."):
+        graph = connect("RFD rules", passage, {"RFD": "refund"}, built_in=[("refund", "is_a", "repayment")])
+        assert expand("RFD rules", passage, graph) == ("refund rules", passage)
 
 
 def test_a_synonym_is_not_hidden_by_another_edge():

@@ -1,5 +1,7 @@
 """Query expansion, pair by pair: where a user's synonyms join query and passage, both get the same wording."""
 
+from itertools import takewhile
+
 from latticework.tokenization.meta_graph import MetaGraph, Path, Span
 
 
@@ -8,17 +10,18 @@ def says_the_same(path: Path) -> bool:
 
 
 def expand(query: str, passage: str, graph: MetaGraph) -> tuple[str, str]:
-    """Replace each alias by the name that the other text uses. Of a glossary's two columns, the first is the alias."""
+    """Replace each alias on a path by its meaning. Of a glossary's two columns, the first is the alias."""
     in_query: dict[Span, str] = {}
     in_passage: dict[Span, str] = {}
-    for path in filter(says_the_same, graph.paths):
+    for path in graph.paths:
         start, goal = path.entities[0], path.entities[-1]
-        asked, found = graph.in_query[start], graph.in_passage[goal]
-        if not any(edge.leaves_alias for edge in path.edges):
-            if goal not in graph.in_query:
-                in_passage = dict.fromkeys(found, query[slice(*asked[0])]) | in_passage
-        elif start not in graph.in_passage and goal not in graph.in_query:
-            in_query = dict.fromkeys(asked, passage[slice(*found[0])]) | in_query
+        synonyms = list(takewhile(lambda edge: edge.leaves_alias is not None, path.edges))
+        if any(edge.leaves_alias for edge in synonyms):
+            meaning = path.entities[len(synonyms)]
+            if start not in graph.in_passage and meaning not in graph.in_query:
+                in_query = dict.fromkeys(graph.in_query[start], synonyms[-1].graph.name(meaning)) | in_query
+        elif says_the_same(path) and goal not in graph.in_query:
+            in_passage = dict.fromkeys(graph.in_passage[goal], query[slice(*graph.in_query[start][0])]) | in_passage
     return _replaced(query, in_query), _replaced(passage, in_passage)
 
 

@@ -4,7 +4,7 @@ import gzip
 import json
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -14,9 +14,11 @@ import numpy as np
 from latticework.tokenization.entities import alias_end, entity_key, fold
 from latticework.tokenization.files import StrPath, existing_file, version_of
 from latticework.tokenization.graph_files import SYNONYM, Triple, read_graph
+from latticework.tokenization.words import stem
 
 Triples = Iterable[Sequence[str]] | Mapping[str, str | Sequence[str]] | StrPath
 
+MIN_STEM = 4  # letters; shorter ones confuse "rate" with "rat"
 CACHED_ENTITIES = 20_000
 
 
@@ -57,6 +59,12 @@ class KnowledgeGraph:
         return gzip.compress(
             json.dumps([self.names, keys, self.relations]).encode() + b"\n" + columns.tobytes(), mtime=0
         )
+
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        """The one-word entities by their stems, so that "refunded" finds "refund"."""
+        roots = ((stem(key), key) for key in self.entities if key.isalpha() and key.islower())
+        return {root: key for root, key in roots if len(root) >= MIN_STEM}
 
     def triple(self, row: int) -> Triple:
         head, relation, tail = self.triples[row].tolist()

@@ -13,7 +13,7 @@ from torch import Tensor
 from latticework.tokenization.entities import Term, alias_end, fold, opening, terms_of
 from latticework.tokenization.graph_files import Triple
 from latticework.tokenization.knowledge_graph import KnowledgeGraph
-from latticework.tokenization.words import STOP_WORDS
+from latticework.tokenization.words import STOP_WORDS, stem
 
 MAX_PATHS = 8  # per pair, apart from a user's direct edges, which are all kept
 MAX_BRANCHES = 64  # followed from one entity on the way to a third hop
@@ -146,14 +146,16 @@ class Knowledge:
                     break
 
     def _one_word(self, key: str, graph: KnowledgeGraph, is_own: bool) -> str | None:
-        """Return the entity that a word names. A user's acronym may be in lower case, unless that spells a word."""
+        """Return the entity that a word names. A user's may be inflected, or an acronym that is typed in lower case."""
         word = fold(key)
         if key in graph.entities and (is_own or (key != word and len(key) > 1)):
             return key
         if word in STOP_WORDS or (not is_own and (len(word) < 3 or word.isdigit())):
             return None
-        is_acronym = is_own and word not in graph.entities and word not in self.built_in.entities
-        return graph.acronyms.get(word, word) if is_acronym else word
+        if not is_own or word in graph.entities:
+            return word
+        acronym = None if word in self.built_in.entities else graph.acronyms.get(word)
+        return acronym or graph.stems.get(stem(word))
 
 
 def key_sentence(query: Tensor, sentences: Sequence[Tensor]) -> int:

@@ -21,7 +21,7 @@ def read_sql_pairs(path: StrPath, database: StrPath | None = None) -> Dataset:
     examples = []
     for place, record in read_records(path):
         question, query = record.get("question"), record.get("query", record.get("sql"))
-        if not isinstance(question, str) or not question.strip() or not isinstance(query, str):
+        if not (isinstance(question, str) and question.strip() and isinstance(query, str) and query.strip()):
             raise ValueError(f'{path}, {place}: a record needs a "question" and a "query" (or "sql"), as text.')
         name = str(record.get("db_id", ""))
         file = database / name / f"{name}.sqlite" if database.is_dir() else database
