@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from corpus_folder import corpus_folder
 from datasets import Dataset, concatenate_datasets
 from faker import Faker
-from lattice_ner_words import build_word_vectors, ner_data, reduce
+from lattice_ner_words import build_word_vectors, reduce
 from shipping import ship
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
@@ -28,11 +29,13 @@ def corpora(with_msra: bool) -> tuple[Dataset, Dataset]:
     count twice if they hold a name: the others soon have little left to teach.
     """
     gsd = ["uner_gsd/zh_gsdsimp-ud-{}.iob2.gz", "uner_gsd/zh_gsd-ud-{}.iob2.gz"]
-    train = [read_ner(ner_data() / name.format("train")) for name in gsd] * (GSD_REPEATS if with_msra else 1)
-    train.append(read_ner(ner_data() / "aishell_ner/dev.bio.txt.gz"))
-    dev = [read_ner(ner_data() / name.format("dev")) for name in gsd]
+    train = [read_ner(corpus_folder("ner") / name.format("train")) for name in gsd] * (GSD_REPEATS if with_msra else 1)
+    train.append(read_ner(corpus_folder("ner") / "aishell_ner/dev.bio.txt.gz"))
+    dev = [read_ner(corpus_folder("ner") / name.format("dev")) for name in gsd]
     if with_msra:
-        msra_train, msra_dev = hold_out(read_ner(ner_data() / "msra/train.char.bio.gz"), limit=1500, blocks=30)
+        msra_train, msra_dev = hold_out(
+            read_ner(corpus_folder("ner") / "msra/train.char.bio.gz"), limit=1500, blocks=30
+        )
         with_names = [row for row, entities in enumerate(msra_train.to_dict()["entities"]) if entities]
         train += [msra_train, msra_train.select(with_names)]
         dev.append(msra_dev)
@@ -43,7 +46,9 @@ def extra_names() -> dict[str, list[str]]:
     """Names of kinds that the corpora are short of: historical people, small places, and names in Latin letters."""
     fake = Faker("en_US")
     fake.seed_instance(0)
-    people, places = (list(Lexicon(ner_data() / f"thuocl/THUOCL_{name}.txt.gz")) for name in ("lishimingren", "diming"))
+    people, places = (
+        list(Lexicon(corpus_folder("ner") / f"thuocl/THUOCL_{name}.txt.gz")) for name in ("lishimingren", "diming")
+    )
     return {
         "PER": people[:2000] + [f"{fake.first_name()} {fake.last_name()}" for _ in range(1000)],
         "LOC": places[::40] + [fake.city() for _ in range(150)],

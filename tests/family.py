@@ -15,8 +15,11 @@ from transformers import BertConfig, BertModel, BertTokenizer, RobertaConfig, Ro
 from latticework import KnowledgeGraph
 from latticework.corpora.ner import read_ner
 from latticework.tokenization.dictionary import Dictionary
+from latticework.tokenization.treebank import parse_conllu
 from latticework.training.flat import FlatTask
 from latticework.training.flat_models import WordVectors, new_flat
+from latticework.training.iterative_expansion import IterativeExpansionTask
+from latticework.training.iterative_expansion_models import new_iterative_expansion
 from latticework.training.kerm import KermTask
 from latticework.training.kerm_models import new_kerm
 from latticework.training.shadowgnn import ShadowGnnTask, new_shadowgnn
@@ -28,6 +31,7 @@ SHOP, QUESTIONS = ROOT / "examples/shop.sqlite", ROOT / "examples/questions.json
 JUDGMENTS, GLOSSARY = ROOT / "examples/judgments.jsonl", ROOT / "examples/glossary.tsv"
 PASSAGES = (ROOT / "examples/passages.txt").read_text(encoding="utf-8").splitlines()
 BRIEF_RULES = ["statement: query", "items: 1", "condition: none", "keys: 0", "expression: column", "table: end"]
+TREES = ROOT / "examples/trees.conllu"
 FACTS = [("canteen", "is_a", "restaurant"), ("lunch", "part_of", "restaurant"), ("expense", "synonym_of", "cost")]
 WORDS = {"重庆": "ns", "北京": "ns", "大学": "n", "北京大学": "nt", "药店": "n", "世界": None, "台湾": "ns"}
 VARIANTS = {"慶": "庆", "臺": "台", "灣": "湾"}
@@ -96,6 +100,13 @@ def tiny_kerm(kind="bert", graph=None, **settings):
     return rerank
 
 
+def tiny_tree_model(sentences=None, **settings):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1, "num_terminal_layers": 1}
+    sentences = sentences or list(parse_conllu(TREES.read_text(encoding="utf-8").split("\n")))
+    return new_iterative_expansion(sentences, **{"vocab_size": 130} | sizes | settings)
+
+
 def tiny_kerm_with_triples():
     rerank = tiny_kerm()
     rerank.tokenizer.add_triples([("PTO", "kind_of", "paid time off")])
@@ -111,6 +122,7 @@ class Case:
     requests: list  # JSON values that give different results; the first is a string
     keywords: dict  # they change the first request's result
     needs: dict = field(default_factory=dict)  # keywords without which a bare string is no request
+    learnt: float = 90  # the score on `data` that a short training must pass
 
 
 NER_REQUESTS = [
@@ -136,6 +148,12 @@ RERANK_REQUESTS = [
     {"query": "lunch", "passages": PASSAGES[6:], "top_k": 1},
     "",
 ]
+TREE_REQUESTS = [
+    "[nsubj] likes [dobj] .",
+    {"keywords": ["dog", "Zürich"], "num_return_sequences": 2},
+    {"require": ["relcl"], "ban": ["amod"], "min_words": 5},
+    "",
+]
 CASES = [
     Case("lattice-ner", FlatTask(), tiny_flat, ENTITIES, NER_REQUESTS, NER_KEYWORDS),
     Case("lattice-ner-bert", FlatTask(), tiny_bert_flat, ENTITIES, NER_REQUESTS, NER_KEYWORDS),
@@ -156,6 +174,16 @@ CASES = [
         RERANK_REQUESTS,
         {"knowledge": [["PO", "is_a", "purchase order"]]},
         {"passages": PASSAGES[1:2]},
+    ),
+    Case(
+        "tree-generation",
+        IterativeExpansionTask(),
+        tiny_tree_model,
+        TREES,
+        TREE_REQUESTS,
+        {"keywords": ["tea"]},
+        {"seed": 0, "max_words": 6},
+        learnt=-0.6,
     ),
 ]
 

@@ -13,9 +13,11 @@ from family import (
     QUESTIONS,
     ROOT,
     SHOP,
+    TREES,
     save_tiny_bert,
     tiny_kerm,
     tiny_shadowgnn,
+    tiny_tree_model,
 )
 from processes import run_python
 
@@ -136,6 +138,7 @@ def test_passage_rerank_prints_the_ranking_with_its_paths(run):
     [
         ("text2sql", tiny_shadowgnn, QUESTIONS, ["--database", SHOP]),
         ("passage-rerank", tiny_kerm, JUDGMENTS, ["--knowledge", GLOSSARY]),
+        ("tree-generation", tiny_tree_model, TREES, []),
     ],
 )
 def test_other_tasks_train_and_evaluate(run, task, build, data, options):
@@ -146,6 +149,16 @@ def test_other_tasks_train_and_evaluate(run, task, build, data, options):
     assert error is None
     assert run("evaluate", task, "--data", data, "--model", "out", *options) == (trained, None)
     assert "--lexicon is not an option" in run("evaluate", task, "--data", data, "--lexicon", LEXICON)[1]
+
+
+def test_tree_generation_prints_sentences_and_draws_their_trees(run):
+    tiny_tree_model().save_pretrained("tiny")
+    command = "tree-generation", "--model", "tiny", "--seed", 0, "--max-words", 5
+    sentences = run(*command, "--keyword", "dog", "--keyword", "[b]", "-n", 3)[0].splitlines()
+    assert [("dog" in text, "[b]" in text) for text in sentences] == [(True, True)] * 3
+    text, root, dependent, *_ = run(*command, "the [root]", "--draw")[0].splitlines()
+    assert (root.split()[:2], dependent.split()[:3]) == ([text.split()[1], "root"], ["└──", "the", "det"])
+    assert run(*command, "cats", "--conllu")[0].startswith("# text = cats\n1\tcats\t")
 
 
 def test_distill_graph_keeps_so_many_triples_for_each_head(run):

@@ -51,7 +51,7 @@ def test_every_parameter_learns(case, tiny):
 
 def test_a_tiny_model_learns_its_data_and_the_output_loads(case, tmp_path, capsys):
     scores = train(case, tmp_path, num_train_epochs=60)
-    assert scores[case.task.metric] > 90
+    assert scores[case.task.metric] > case.learnt
     assert case.task.score(case.task.member.load(tmp_path), case.task.read(case.data)) == scores
     captured = capsys.readouterr()
     assert captured.out == ""

@@ -11,6 +11,13 @@ from latticework.text2sql import (
     ShadowGnnPipeline,
     ShadowGnnTokenizer,
 )
+from latticework.tree_generation import (
+    IterativeExpansionCollator,
+    IterativeExpansionConfig,
+    IterativeExpansionModel,
+    IterativeExpansionPipeline,
+    IterativeExpansionTokenizer,
+)
 
 __all__ = [
     "Database",
@@ -19,6 +26,11 @@ __all__ = [
     "FlatModel",
     "FlatPipeline",
     "FlatTokenizer",
+    "IterativeExpansionCollator",
+    "IterativeExpansionConfig",
+    "IterativeExpansionModel",
+    "IterativeExpansionPipeline",
+    "IterativeExpansionTokenizer",
     "KermCollator",
     "KermConfig",
     "KermModel",

@@ -18,6 +18,12 @@ from latticework.pipelines.base import LatticeworkPipeline
 from latticework.text2sql import ShadowGnnConfig, ShadowGnnModel, ShadowGnnPipeline, ShadowGnnTokenizer
 from latticework.tokenization.base import LatticeworkTokenizer
 from latticework.tokenization.files import StrPath
+from latticework.tree_generation import (
+    IterativeExpansionConfig,
+    IterativeExpansionModel,
+    IterativeExpansionPipeline,
+    IterativeExpansionTokenizer,
+)
 
 P = TypeVar("P", bound=LatticeworkPipeline)
 
@@ -62,7 +68,12 @@ class Member(Generic[P]):
 LATTICE_NER = Member(FlatConfig, FlatModel, FlatTokenizer, FlatPipeline)
 TEXT2SQL = Member(ShadowGnnConfig, ShadowGnnModel, ShadowGnnTokenizer, ShadowGnnPipeline)
 PASSAGE_RERANK = Member(KermConfig, KermModel, KermTokenizer, KermPipeline)
-FAMILY: dict[str, Member[Any]] = {member.config.task: member for member in (LATTICE_NER, TEXT2SQL, PASSAGE_RERANK)}
+TREE_GENERATION = Member(
+    IterativeExpansionConfig, IterativeExpansionModel, IterativeExpansionTokenizer, IterativeExpansionPipeline
+)
+FAMILY: dict[str, Member[Any]] = {
+    member.config.task: member for member in (LATTICE_NER, TEXT2SQL, PASSAGE_RERANK, TREE_GENERATION)
+}
 
 
 def model_type_of(checkpoint: StrPath) -> str:

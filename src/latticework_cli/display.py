@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+from rich.tree import Tree
 
 PASSAGE_WIDTH = 200
 HEADERS = {"labels": "label", "f1": "F1", "ndcg@10": "nDCG@10", "mrr@10": "MRR@10"}
@@ -45,6 +46,17 @@ def show_ranking(ranking: list[dict[str, Any]]) -> None:
         print(f"{rank:2}. {result['score']:6.2f}  {text[:PASSAGE_WIDTH]}{'...' * (len(text) > PASSAGE_WIDTH)}")
         for path in result["paths"]:
             print(" " * 12 + "; ".join(f"{head} -{relation}-> {tail}" for head, relation, tail in path["triples"]))
+
+
+def show_sentences(results: list[dict[str, Any]], conllu: bool, draw: bool) -> None:
+    for result in results:
+        print(result["conllu"] if conllu else result["generated_text"] + "\n", end="")
+        if draw:
+            branches = [Tree(Text(f"{word['form']}  {word['deprel']} {word['upos']}")) for word in result["tree"]]
+            top = Tree("", hide_root=True)
+            for word, branch in zip(result["tree"], branches, strict=True):
+                [top, *branches][word["head"]].children.append(branch)
+            Console().print(top, "")
 
 
 def show_scores(scores: dict[str, Any]) -> None:

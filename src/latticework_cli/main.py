@@ -7,7 +7,7 @@ from io import TextIOWrapper
 import typer
 
 from latticework_cli.graphs import distill_graph
-from latticework_cli.predict import lattice_ner, passage_rerank, text2sql
+from latticework_cli.predict import lattice_ner, passage_rerank, text2sql, tree_generation
 from latticework_cli.train import evaluate, train
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (lattice_ner, text2sql, passage_rerank, train, evaluate, distill_graph):
+for command in (lattice_ner, text2sql, passage_rerank, tree_generation, train, evaluate, distill_graph):
     app.command()(command)
 
 

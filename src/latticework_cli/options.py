@@ -11,6 +11,7 @@ class TaskName(StrEnum):
     LATTICE_NER = "lattice-ner"
     TEXT2SQL = "text2sql"
     PASSAGE_RERANK = "passage-rerank"
+    TREE_GENERATION = "tree-generation"
 
 
 Model = Annotated[str | None, Option(metavar="DIR|REPO", help="A checkpoint, in place of the shipped one.")]

@@ -1,5 +1,6 @@
 """The commands that run a pipeline."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ from typer import Argument, Option
 
 from latticework_cli import options
 from latticework_cli.answers import answer, read_requests
-from latticework_cli.display import show_entities, show_query, show_ranking
+from latticework_cli.display import show_entities, show_query, show_ranking, show_sentences
 
 if TYPE_CHECKING:
     from latticework import Lexicon
@@ -84,6 +85,37 @@ def passage_rerank(
     given = {"passages": passages and read_passages(passages), "knowledge": knowledge, "top_k": top_k}
     rerank = PASSAGE_RERANK.load(model, device=device, use_knowledge=use_knowledge, expand=expand, **given)
     answer(rerank, requests, show_ranking, as_json, output)
+
+
+def tree_generation(
+    template: Annotated[str | None, Argument(help='Words and placeholders, such as "[nsubj] likes [dobj] ."')] = None,
+    keyword: Annotated[list[str] | None, Option(metavar="WORD", help="Must appear. May be repeated.")] = None,
+    require: Annotated[list[str] | None, Option(metavar="LABEL", help="Must appear. May be repeated.")] = None,
+    ban: Annotated[list[str] | None, Option(metavar="LABEL", help="Must not appear. May be repeated.")] = None,
+    number: Annotated[int | None, Option("-n", "--number", help="Sentences to generate. Default: 1.")] = None,
+    min_words: Annotated[int | None, Option(help="Punctuation counts.")] = None,
+    max_words: Annotated[int | None, Option(help="Punctuation counts.")] = None,
+    temperature: Annotated[float | None, Option(help="Higher is more varied, and less often right.")] = None,
+    top_p: Annotated[float | None, Option(help="The share of the probability to sample from.")] = None,
+    seed: Annotated[int | None, Option(help="Repeats a result.")] = None,
+    unique: Annotated[bool, Option("--unique", help="Give no sentence twice.")] = False,
+    conllu: Annotated[bool, Option("--conllu", help="Print the trees as CoNLL-U.")] = False,
+    draw: Annotated[bool, Option("--draw", help="Draw each sentence's tree.")] = False,
+    model: options.Model = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    input_file: options.Input = None,
+    output: options.Output = None,
+) -> None:
+    """Generate sentences with their dependency trees."""
+    from latticework.registry import TREE_GENERATION
+
+    requests = read_requests(template if input_file else template or "", input_file)
+    refuse_to_overwrite(output, input_file)
+    controls = {"keywords": keyword, "require": require, "ban": ban, "min_words": min_words, "max_words": max_words}
+    sampling = {"num_return_sequences": number, "temperature": temperature, "top_p": top_p, "seed": seed}
+    grow = TREE_GENERATION.load(model, device=device, unique=unique, **controls, **sampling)
+    answer(grow, requests, partial(show_sentences, conllu=conllu, draw=draw), as_json, output)
 
 
 def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":

@@ -12,6 +12,7 @@ OWN_OPTIONS = {
     TaskName.LATTICE_NER: {"lexicon", "force"},
     TaskName.TEXT2SQL: {"database"},
     TaskName.PASSAGE_RERANK: {"knowledge", "run", "depth", "min_grade", "run_output", "pretrain"},
+    TaskName.TREE_GENERATION: set(),
 }
 TRAINING_DEPTH = 20  # candidates per query: the hardest negatives, and a dev set that is quick to score
 
@@ -39,3 +40,7 @@ def make_task(name: TaskName, is_training: bool, **options: Any) -> "Task[Any]":
                 given["knowledge"] = KnowledgeGraph(given["knowledge"])
             defaults: dict[str, Any] = {"split": "train", "depth": TRAINING_DEPTH} if is_training else {}
             return task(**defaults | given)
+        case TaskName.TREE_GENERATION:
+            from latticework.training.iterative_expansion import IterativeExpansionTask
+
+            return IterativeExpansionTask()

@@ -1,0 +1,245 @@
+"""Syntax-driven Iterative Expansion Language Models (Casas, Fonollosa and Costa-jussà, 2020).
+
+A Transformer reads a row of words and placeholders. For each placeholder that it is asked about, it chooses the
+dependents on the left, those on the right, and then the word.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers import initialization as init
+from transformers.utils.generic import ModelOutput
+
+from latticework.configuration.base import IGNORED
+from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
+from latticework.modeling.attention import FeedForward, RelationLayer, masked, merge_heads, split_heads
+from latticework.modeling.base import LatticeworkModel
+
+EMBEDDING_STD = 0.4
+MAX_HOPS, MAX_TO_COME = 8, 16  # larger numbers share an embedding
+
+
+class Rows(NamedTuple):
+    """An encoded batch."""
+
+    hidden_states: Tensor  # (sequences, length, width)
+    mask: Tensor  # (sequences, length, length)
+    places: Tensor  # (targets,), into the first two axes together
+    states: Tensor  # (targets, width): what the structure is chosen from
+    debts: Tensor  # (debts, width)
+
+
+class ClampedEmbedding(nn.Embedding):
+    def forward(self, ids: Tensor) -> Tensor:
+        return super().forward(ids.clamp(max=self.num_embeddings - 1))
+
+
+class TerminalLayer(nn.Module):
+    """A Transformer layer for the targets alone. They attend to their rows, which stay as they are."""
+
+    def __init__(self, config: IterativeExpansionConfig) -> None:
+        super().__init__()
+        width, self.heads = config.hidden_size, config.num_attention_heads
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.feed_forward = FeedForward(width, config.intermediate_size, 0.0)
+
+    def forward(self, states: Tensor, rows: Rows, places: Tensor) -> Tensor:
+        grid, asking = rows.hidden_states, self.query(self.norm(states))
+        queries = asking.new_zeros(grid.shape).flatten(0, 1).index_copy(0, places, asking).view(grid.shape)
+        queries, keys, values = (split_heads(part, self.heads) for part in (queries, self.key(grid), self.value(grid)))
+        attended = merge_heads(nn.functional.scaled_dot_product_attention(queries, keys, values, rows.mask[:, None]))
+        states = states + self.output(attended.flatten(0, 1)[places])
+        output: Tensor = states + self.feed_forward(states[None])[0]
+        return output
+
+
+class Chooser(nn.Sequential):
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__(nn.Linear(width, width), nn.GELU())
+        self.head = nn.Linear(width, size)
+
+
+class ExpansionHeads(nn.Module):
+    """Scores a placeholder's structure in four steps, each in view of those before."""
+
+    def __init__(self, config: IterativeExpansionConfig) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.deprels = nn.Embedding(2 * config.num_deprels, width)  # on the left, then on the right
+        self.hops = ClampedEmbedding(MAX_HOPS, width)
+        self.keyword = Chooser(width, 1)  # against 0, for a word of the model's own
+        self.left, self.right = Chooser(width, config.num_left_sides), Chooser(width, config.num_right_sides)
+        self.heir = Chooser(width, width)
+
+    def embed(self, child_ids: Tensor) -> Tensor:
+        """Embed dependents given as (..., 3): side, label and hops. Label 0 is padding."""
+        side, label, hops = child_ids.unbind(dim=-1)
+        children = self.deprels(side * (self.deprels.num_embeddings // 2) + label) + self.hops(hops)
+        embedded: Tensor = children * (label != 0)[..., None]
+        return embedded
+
+    def heir_logits(self, states: Tensor, debts: Tensor, children: Tensor) -> Tensor:
+        """Score which of (debts, children, width) takes each debt over."""
+        wishes: Tensor = self.heir(states + debts + children.sum(dim=1))
+        return (children @ wishes[:, :, None]).squeeze(-1) / math.sqrt(states.size(-1))
+
+
+@dataclass
+class IterativeExpansionOutput(ModelOutput):
+    """`loss` is per piece. `log_probs` (targets,) is that of each expansion with its piece."""
+
+    loss: Tensor | None = None
+    log_probs: Tensor | None = None
+    rows: Rows | None = None
+
+
+class IterativeExpansionModel(LatticeworkModel):
+    """The Iterative Expansion language model."""
+
+    config: IterativeExpansionConfig
+    base_model_prefix = "iterative_expansion"
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: IterativeExpansionConfig) -> None:
+        super().__init__(config)
+        width, positions = config.hidden_size, config.max_position_embeddings
+        self.pieces, self.deprels = nn.Embedding(config.vocab_size, width), nn.Embedding(config.num_deprels, width)
+        sizes = [MAX_HOPS, 4, MAX_TO_COME, positions] + [positions] * config.head_positions
+        self.features = nn.ModuleList(ClampedEmbedding(size, width) for size in sizes)
+        self.debts = nn.Linear(width, width)
+        self.layers = nn.ModuleList(
+            RelationLayer(width, config.intermediate_size, config.num_attention_heads, RELATIONS, config.hidden_dropout)
+            for _ in range(config.num_hidden_layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.expansions = ExpansionHeads(config)
+        self.terminal_layers = nn.ModuleList(TerminalLayer(config) for _ in range(config.num_terminal_layers))
+        self.terminal_norm = nn.LayerNorm(width)
+        self.piece_bias = nn.Embedding(1, config.vocab_size)
+        self.upos_head = nn.Linear(width, len(config.upos))
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, nn.Linear):
+            init.normal_(module.weight, std=0.5 * module.in_features**-0.5)
+        elif isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=EMBEDDING_STD)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        row_ids: Tensor,
+        target_places: Tensor,
+        debt_ids: Tensor,
+        child_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        structure_labels: Tensor | None = None,
+        debt_labels: Tensor | None = None,
+        refinement_labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+    ) -> IterativeExpansionOutput:
+        """Encode rows from the tokenizer's `pack`, and score their moves if they are from the collator.
+
+        `labels` are the targets' pieces, and `structure_labels` their left sides, right sides and parts of speech.
+        `debt_labels` has each debt's target, and its heir: 0 if it becomes that target's word.
+        """
+        rows = self._encode(input_ids, row_ids, target_places, debt_ids)
+        if labels is None or child_ids is None or structure_labels is None or debt_labels is None:
+            return IterativeExpansionOutput(rows=rows)
+
+        heads, (owners, heirs) = self.expansions, debt_labels.unbind(dim=-1)
+        keywords = torch.zeros_like(rows.states).index_add(
+            0, owners, rows.debts.to(rows.states.dtype) * (heirs == 0)[:, None]
+        )
+        states, children = rows.states + keywords, heads.embed(child_ids)
+        left = (children * (child_ids[..., :1] == 0)).sum(dim=1)
+        final = self.terminal_states(rows, keywords + children.sum(dim=1))
+        logits = self.piece_logits(final), heads.left(states), heads.right(states + left)
+        answers = labels, structure_labels[:, 0], structure_labels[:, 1]
+        log_probs = -sum(map(_losses, logits, answers), start=torch.zeros_like(labels, dtype=torch.float))
+
+        loss = -log_probs.sum() + 0.3 * _losses(self.upos_logits(final, labels), structure_labels[:, 2]).sum()
+        loss = loss + self._keyword_loss(rows, debt_ids[:, 1] == 0, owners, heirs)
+        heir_logits = masked(
+            heads.heir_logits(states[owners], rows.debts, children[owners]), child_ids[owners, :, 1] != 0
+        )
+        loss = loss + _losses(heir_logits, (heirs - 1).masked_fill(heirs < 1, IGNORED)).sum()
+        if refinement_labels is not None:
+            places = (refinement_labels.flatten() != IGNORED).nonzero().squeeze(1)
+            loss = loss + _losses(self.refinement_logits(rows, places), refinement_labels.flatten()[places]).sum()
+        count = len(labels) if num_items_in_batch is None else num_items_in_batch
+        return IterativeExpansionOutput(loss=loss / count, log_probs=log_probs)
+
+    def terminal_states(self, rows: Rows, expansions: Tensor) -> Tensor:
+        """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
+        return (
+            self._refine(rows.states + expansions, rows, rows.places)
+            if self.config.conditioned_terminals
+            else rows.states
+        )
+
+    def piece_logits(self, states: Tensor) -> Tensor:
+        logits: Tensor = (states * 2.5 * states.size(-1) ** -0.5) @ self.pieces.weight.T + self.piece_bias.weight
+        return logits
+
+    def upos_logits(self, states: Tensor, pieces: Tensor) -> Tensor:
+        logits: Tensor = self.upos_head(states + 2 * self.pieces(pieces))
+        return logits
+
+    def refinement_logits(self, rows: Rows, places: Tensor) -> Tensor:
+        return self.piece_logits(self._refine(rows.hidden_states.flatten(0, 1)[places], rows, places))
+
+    def _encode(self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor) -> Rows:
+        pieces, deprels, *features = input_ids.unbind(dim=-1)
+        hidden_states = self.pieces(pieces) + self.deprels(deprels)
+        for embedding, ids in zip(self.features, features, strict=False):
+            hidden_states = hidden_states + 0.5 * embedding(ids)
+        spelling = (self.pieces(debt_ids[:, 2:]) * (debt_ids[:, 2:, None] != PAD_ID)).sum(dim=1)
+        debts = spelling + self.deprels(debt_ids[:, 1])
+        marks = self.debts(debts).to(hidden_states.dtype)
+        hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
+
+        relation_ids, mask = self._relate(row_ids, positions=features[-2], heads=features[-1] - 1)
+        for layer in self.layers:
+            hidden_states = layer(hidden_states, relation_ids, mask)
+        hidden_states = self.norm(hidden_states)
+        rows = Rows(hidden_states, mask, places, hidden_states.flatten(0, 1)[places], debts)
+        return (
+            rows if self.config.conditioned_terminals else rows._replace(states=self._refine(rows.states, rows, places))
+        )
+
+    def _relate(self, row_ids: Tensor, positions: Tensor, heads: Tensor) -> tuple[Tensor, Tensor]:
+        mask = row_ids[:, :, None] == row_ids[:, None]
+        relation_ids = (positions[:, None] - positions[:, :, None]).clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
+        is_head = mask & (heads[:, :, None] == positions[:, None])
+        if self.config.head_positions:
+            relation_ids = relation_ids + (RELATIONS // 3) * (is_head + 2 * is_head.mT)
+        if self.config.constrained_attention:
+            mask = is_head | torch.eye(mask.size(1), dtype=torch.bool, device=mask.device)
+            for _ in range(mask.size(1).bit_length()):  # each product doubles the reach
+                mask = mask.float() @ mask.float() > 0
+        return relation_ids, mask
+
+    def _refine(self, states: Tensor, rows: Rows, places: Tensor) -> Tensor:
+        for layer in self.terminal_layers:
+            states = layer(states, rows, places)
+        final: Tensor = self.terminal_norm(states)
+        return final
+
+    def _keyword_loss(self, rows: Rows, is_keyword: Tensor, owners: Tensor, heirs: Tensor) -> Tensor:
+        """Each target has a softmax over its keywords and one more choice, of score 0: none of them."""
+        scores = self.expansions.keyword(rows.states[owners] + rows.debts).squeeze(-1).float().clamp(max=30)
+        totals = scores.new_ones(len(rows.states)).index_add(
+            0, owners, scores.exp() * (is_keyword & (heirs != IGNORED))
+        )
+        loss: Tensor = totals.log().sum() - (scores * (heirs == 0)).sum()
+        return loss
+
+
+def _losses(logits: Tensor, labels: Tensor) -> Tensor:
+    return nn.functional.cross_entropy(logits.float(), labels, reduction="none")

@@ -1,0 +1,177 @@
+"""The `tree-generation` pipeline."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from latticework.configuration.levels import Slot, to_sentence
+from latticework.configuration.trees import MAX_WORDS, Sentence
+from latticework.modeling.iterative_expansion import IterativeExpansionModel
+from latticework.pipelines.base import LatticeworkPipeline, Request, batched
+from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
+from latticework.pipelines.tree_controls import Controls, read_controls
+from latticework.pipelines.tree_sampling import Growth, Sampler
+from latticework.tokenization.iterative_expansion import LATER, IterativeExpansionTokenizer
+from latticework.tokenization.iterative_expansion_collator import IterativeExpansionCollator
+from latticework.tokenization.treebank import parse_conllu, to_conllu, to_text
+
+MAX_SEQUENCES = 100_000
+SCORED_PAIRS = 2_000_000  # bounds memory: a sentence has as many rows as words, at worst, each with all pairs
+MAX_REPEATS = 200  # in a row, after which `unique=True` gives up
+
+
+@dataclass
+class Order:
+    """One request on its way through the pipeline."""
+
+    controls: Controls
+    size: int
+    seed: int
+    unique: bool
+    results: list[dict[str, Any]] = field(default_factory=list)
+    numbers: Iterable[int] = field(default_factory=count)
+    texts: set[str] = field(default_factory=set)
+    repeats: int = 0
+
+    def add(self, result: dict[str, Any]) -> None:
+        self.repeats = self.repeats + 1 if self.unique and result["generated_text"] in self.texts else 0
+        if self.repeats > MAX_REPEATS:
+            raise ValueError(
+                f"Only {len(self.results)} different sentences were found. Ask for fewer, or raise the temperature."
+            )
+        if not self.repeats:
+            self.results.append(result)
+            self.texts.add(result["generated_text"])
+
+
+class IterativeExpansionPipeline(LatticeworkPipeline):
+    """Grows sentences with their dependency trees, under controls that always hold.
+
+    >>> grow = pipeline("tree-generation")
+    >>> [result] = grow("[nsubj] likes [dobj] .", keywords=["dog"], seed=0)
+    >>> {"likes", "dog"} <= {word["form"] for word in result["tree"]}
+    True
+
+    Each result also has its `generated_text`, the tree as `conllu`, its `log_prob` and the `levels` that it grew in.
+    """
+
+    keywords = (
+        *("template", "num_return_sequences", "seed", "temperature", "top_p", "unique"),
+        *("keywords", "tree", "require", "ban", "boost", "min_words", "max_words"),
+    )
+    model: IterativeExpansionModel
+    tokenizer: IterativeExpansionTokenizer  # type: ignore[assignment]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.tokenizer.labels
+
+    def score(self, conllu: str) -> list[dict[str, Any]]:
+        """Return the log-probability of each sentence with its tree, in all and word by word."""
+        if not isinstance(conllu, str):
+            raise TypeError(f"Expected a string of CoNLL-U, not {type(conllu).__name__}.")
+        sentences = list(parse_conllu(conllu.split("\n")))
+        with self.device_placement(), torch.inference_mode():
+            scores = self._log_probs(sentences, self._batch_size)
+        return [
+            {
+                "text": to_text(sentence),
+                "log_prob": round(sum(words), 5),
+                "word_log_probs": [round(w, 5) for w in words],
+            }
+            for sentence, words in zip(sentences, scores, strict=True)
+        ]
+
+    def convert(self, keyword: str, value: Any) -> Any:
+        match keyword if value is not None else None:
+            case "num_return_sequences":
+                return checked_integer(keyword, value, 0, MAX_SEQUENCES)
+            case "seed":
+                return checked_integer(keyword, value, 0)
+            case "min_words" | "max_words":
+                return checked_integer(keyword, value, 1, MAX_WORDS)
+            case "temperature":
+                return checked_number(keyword, value, 0, 1e6)
+            case "top_p":
+                return checked_number(keyword, value, 0, 1)
+            case "unique":
+                return checked_flag(keyword, value)
+            case "keywords" | "require" | "ban" if isinstance(value, Iterable) and not isinstance(value, str):
+                return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+        return value
+
+    def preprocess(self, request: Request) -> Order:  # type: ignore[override]
+        given: Request = {
+            "temperature": self.model.config.default_temperature,
+            "top_p": self.model.config.default_top_p,
+        }
+        given |= {keyword: value for keyword, value in request.items() if value is not None}
+        size, seed = given.get("num_return_sequences", 1), given.get("seed", secrets.randbits(64))
+        return Order(read_controls(given, self.tokenizer), size, seed, given.get("unique", False))
+
+    def _forward(self, orders: list[Order], batch_size: int) -> list[Order]:  # type: ignore[override]
+        sampler = Sampler(self.model, self.tokenizer)
+        while wanted := [(one, n) for one in orders for n in islice(one.numbers, one.size - len(one.results))]:
+            for batch in batched(wanted, batch_size):
+                growths = [
+                    Growth(order.controls, np.random.default_rng([order.seed, number])) for order, number in batch
+                ]
+                sampler.grow(growths)
+                sentences = list(map(self._sentence, growths))
+                scores = self._log_probs(sentences, batch_size)
+                for (order, _), growth, sentence, words in zip(batch, growths, sentences, scores, strict=True):
+                    order.add(self._result(growth, sentence, sum(words)))
+        return orders
+
+    def postprocess(self, order: Order) -> list[dict[str, Any]]:  # type: ignore[override]
+        return order.results
+
+    def _log_probs(self, sentences: Sequence[Sentence], batch_size: int) -> list[list[float]]:
+        collator, scores = IterativeExpansionCollator(self.tokenizer, self.model.config, controls=False), []
+        longest = max(map(len, sentences), default=1)
+        for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
+            batch, targets = collator.encode(part)
+            log_probs = self.model.eval()(**batch.to(self.device)).log_probs.tolist()
+            scores += [[sum(log_probs[target] for target in word) for word in words] for words in targets]
+        return scores
+
+    def _sentence(self, growth: Growth) -> Sentence:
+        forms: list[str] = []
+        for slot in growth.row:
+            if slot.rank == 0:
+                forms.append(growth.forms.get(slot) or self._text(slot))
+            elif slot not in growth.forms:
+                forms[-1] += self._text(slot)
+        sentence = to_sentence(growth.row, forms)
+        if growth.controls.heads:
+            sentence = [word._replace(head=head) for word, head in zip(sentence, growth.controls.heads, strict=True)]
+        return self.tokenizer.usage.space(sentence, growth.controls.keywords)
+
+    def _text(self, slot: Slot) -> str:
+        return self.tokenizer.pieces[slot.piece or 0].removeprefix(LATER)
+
+    def _result(self, growth: Growth, sentence: Sentence, log_prob: float) -> dict[str, Any]:
+        forms = dict(zip((slot for slot in growth.row if slot.rank == 0), sentence, strict=True))
+        rows = [
+            [
+                forms[slot].form if is_finished else f"[{slot.label.name}]"
+                for slot, is_finished in level
+                if slot.rank == 0
+            ]
+            for level in growth.levels
+        ]
+        fields = ("form", "upos", "head", "deprel", "space_after")
+        return {
+            "generated_text": to_text(sentence),
+            "conllu": to_conllu(sentence),
+            "log_prob": round(log_prob, 4),
+            "tree": [
+                {"id": n} | {name: getattr(word, name) for name in fields} for n, word in enumerate(sentence, start=1)
+            ],
+            "levels": [row for row, before in zip(rows, [None, *rows], strict=False) if row != before],
+        }

@@ -1,0 +1,185 @@
+"""Iterative Expansion's tokenizer: rows of words and placeholders become packed tensors."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from tokenizers import Tokenizer, models, trainers
+from transformers import BatchEncoding
+
+from latticework.configuration.iterative_expansion import PAD_ID, UNKNOWN_ID, UNKNOWN_SIDE, IterativeExpansionConfig
+from latticework.configuration.levels import GOES_ON, Debt, Side, Slot, words_in
+from latticework.configuration.trees import ROOT, SUBWORD, Label, Sentence, lift, to_plan
+from latticework.tokenization.base import LatticeworkTokenizer
+from latticework.tokenization.usage import Usage
+from latticework.tokenization.words import without_surrogates
+
+SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
+LATER = "\u2060"  # begins a word's later pieces
+PACKED_LENGTH = 40  # short rows share a sequence
+DEBT_PIECES = 3
+MAX_HINTS = 4
+FINISHED, WAITING, ASKED = 1, 2, 3
+
+
+class Pass(NamedTuple):
+    """A row as the model sees it in one pass, without reference to slots that go on changing."""
+
+    positions: list[list[int]]  # piece, label, hops, state, words still to come, position, head's position from 1
+    targets: list[int]
+    debts: list[list[int]]  # position, label, pieces
+
+
+class IterativeExpansionTokenizer(LatticeworkTokenizer):
+    """Holds the vocabularies of pieces, labels and expansions. Use `from_pretrained` or `create`.
+
+    Args:
+        sides: The sequences of dependents that a word may have on its left, and on its right, as [label, hops] pairs.
+        binary: Whether trees are binarised.
+        num_rounds: The passes in which a level is filled. The paper has one.
+    """
+
+    config_class = IterativeExpansionConfig
+    vocab_files_names = {"tokenizer_file": "tokenizer.json", "usage_file": "usage.json"}  # noqa: RUF012
+
+    def __init__(
+        self,
+        deprels: Sequence[str],
+        sides: Sequence[Sequence[Sequence[Any]]],
+        binary: bool = True,
+        num_rounds: int = 2,
+        usage: Usage | None = None,
+        **kwargs: Any,
+    ) -> None:
+        files = {"usage_file": kwargs.pop("usage_file", None)}
+        stored = [[[list(label) for label in side] for side in known] for known in sides]
+        super().__init__(deprels=list(deprels), sides=stored, binary=binary, num_rounds=num_rounds, **kwargs)
+        self.deprels, self.binary, self.num_rounds = list(deprels), binary, num_rounds
+        self.usage = usage or self.read_structure(files, "usage_file", Usage.from_bytes)
+        self.sides: list[list[Side]] = [[tuple(Label(*label) for label in side) for side in known] for known in sides]
+        self.deprel_ids = {name: index for index, name in enumerate(deprels, start=2)}  # after padding and unknown
+        self.side_ids = [{side: index for index, side in enumerate(known, start=1)} for known in self.sides]
+        self.pieces = [piece for piece, _ in sorted(self.get_vocab().items(), key=lambda item: item[1])]
+
+    @classmethod
+    def create(
+        cls,
+        sentences: Sequence[Sentence],
+        vocab_size: int = 6000,
+        subwords: bool = True,
+        binary: bool = True,
+        **options: Any,
+    ) -> Self:
+        """Learn all vocabularies from a treebank. Without `subwords`, a word is one piece, or unknown."""
+        forms = Counter(word.form for sentence in sentences for word in sentence)
+        if subwords:
+            backend = Tokenizer(models.BPE(unk_token=SPECIAL_TOKENS[UNKNOWN_ID]))
+            settings: dict[str, Any] = {"continuing_subword_prefix": LATER, "show_progress": False}
+            backend.train_from_iterator(
+                forms.elements(), trainers.BpeTrainer(vocab_size=vocab_size, special_tokens=SPECIAL_TOKENS, **settings)
+            )
+        else:
+            common = dict.fromkeys([*SPECIAL_TOKENS, *(form for form, _ in forms.most_common(vocab_size - 2))])
+            backend = Tokenizer(
+                models.WordLevel({form: index for index, form in enumerate(common)}, SPECIAL_TOKENS[UNKNOWN_ID])
+            )
+        deprels, sides = vocabularies(sentences, binary)
+        special: dict[str, Any] = {"pad_token": SPECIAL_TOKENS[PAD_ID], "unk_token": SPECIAL_TOKENS[UNKNOWN_ID]}
+        return cls(deprels, sides, binary, usage=Usage.count(sentences), tokenizer_object=backend, **special, **options)
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels that a dependent may have."""
+        return sorted(set(self.deprels) - {ROOT, SUBWORD})
+
+    def structure_files(self) -> dict[str, bytes]:
+        return {"usage_file": self.usage.to_bytes()}
+
+    def spell(self, form: str) -> list[int]:
+        return _spell(self.backend_tokenizer, form)
+
+    def label_ids(self, label: Label) -> list[int]:
+        return [self.deprel_ids.get(label.name, UNKNOWN_ID), label.hops]
+
+    def side_id(self, side: Side, is_right: bool) -> int:
+        return self.side_ids[is_right].get(side, UNKNOWN_SIDE)
+
+    def child_ids(self, left: Side, right: Side) -> list[list[int]]:
+        return [[is_right, *self.label_ids(label)] for is_right, side in enumerate((left, right)) for label in side]
+
+    def read_row(self, row: Sequence[Slot], asked: Sequence[Slot], length: int | None, hints: bool = False) -> Pass:
+        """`length` is the sentence's size, if the model is to know it. With `hints`, it sees a plan's words ahead."""
+        places = {slot: place for place, slot in enumerate(row)}
+        to_come = 0 if length is None else max(length - words_in(row), 0) + 1
+        positions = [
+            [slot.piece or PAD_ID, *self.label_ids(slot.label), FINISHED if slot.piece else WAITING, 0, place, head]
+            for place, slot in enumerate(row)
+            for head in [places[slot.parent] + 1 if slot.parent else 0]
+        ]
+        for slot in asked:
+            positions[places[slot]][3:5] = ASKED, to_come
+        owed = [(slot, debt) for slot in asked for debt in slot.debts]  # these first: the model is asked about them
+        waiting = [slot for slot in row if slot.piece is None]
+        owed += [(slot, debt) for slot in waiting if slot not in asked for debt in slot.debts]
+        for slot in waiting if hints else ():
+            ahead = [node.form for node in slot.plan.nodes()[slot.rank > 0 :] if node.form and node.form not in ".,"]
+            owed += [(slot, Debt(form)) for form in ahead[:MAX_HINTS]]
+        debts = [[places[slot], *self._debt_ids(debt)] for slot, debt in owed]
+        return Pass(positions, [places[slot] for slot in asked], debts)
+
+    def pack(self, passes: Sequence[Pass]) -> BatchEncoding:
+        """Lay rows end to end in sequences of one length. Targets and debts keep their order, and index the grid."""
+        sizes = [len(one.positions) for one in passes]
+        length = max(*sizes, min(PACKED_LENGTH, sum(sizes)))
+        starts, sequences = [0] * len(passes), 0
+        by_room: list[list[int]] = [[] for _ in range(length + 1)]  # where sequences with so much room left go on
+        for index in sorted(range(len(passes)), key=sizes.__getitem__, reverse=True):
+            room = next((room for room in range(sizes[index], length) if by_room[room]), length)
+            if room == length:
+                by_room[room].append(sequences * length)
+                sequences += 1
+            starts[index] = by_room[room].pop()
+            by_room[room - sizes[index]].append(starts[index] + sizes[index])
+        grid, row_ids = np.zeros((sequences * length, 7), dtype=np.int64), np.zeros(sequences * length, dtype=np.int64)
+        for number, (one, start) in enumerate(zip(passes, starts, strict=True), start=1):
+            grid[start : start + len(one.positions)], row_ids[start : start + len(one.positions)] = (
+                one.positions,
+                number,
+            )
+        debts = [[start + place, *ids] for one, start in zip(passes, starts, strict=True) for place, *ids in one.debts]
+        inputs = {
+            "input_ids": grid.reshape(sequences, length, 7),
+            "row_ids": row_ids.reshape(sequences, length),
+            "target_places": np.array(
+                [start + place for one, start in zip(passes, starts, strict=True) for place in one.targets]
+            ),
+            "debt_ids": np.array(debts, dtype=np.int64).reshape(-1, 2 + DEBT_PIECES),
+        }
+        return BatchEncoding(inputs, tensor_type="pt")
+
+    def _debt_ids(self, debt: Debt) -> list[int]:
+        if debt.is_label:
+            return [self.deprel_ids.get(debt.text, UNKNOWN_ID), *[PAD_ID] * DEBT_PIECES]
+        return [PAD_ID, *[*self.spell(debt.text), *[PAD_ID] * DEBT_PIECES][:DEBT_PIECES]]
+
+
+def vocabularies(sentences: Iterable[Sentence], binary: bool) -> tuple[list[str], list[list[Side]]]:
+    """Return the labels and the sides of a treebank. Any one label may stand on either side, so any can be required."""
+    nodes = (node for sentence in sentences for node in to_plan(lift(sentence), binary).nodes())
+    seen = {
+        (side, tuple(child.label for child in children))
+        for n in nodes
+        for side, children in enumerate((n.left, n.right))
+    }
+    names = sorted({label.name for _, side in seen for label in side})
+    basic: set[Side] = {(), *((Label(name),) for name in names)}
+    left, right = (basic | {side for is_right, side in seen if is_right == wanted} for wanted in (0, 1))
+    return [ROOT, SUBWORD, *names], [sorted(left), sorted(right | {GOES_ON})]
+
+
+@lru_cache(maxsize=1 << 16)
+def _spell(backend: Tokenizer, form: str) -> list[int]:
+    """The bare model knows no special tokens, so a word that looks like one stays a word."""
+    return [token.id or UNKNOWN_ID for token in backend.model.tokenize(without_surrogates(form))] or [UNKNOWN_ID]
