@@ -25,6 +25,7 @@ class Candidate:
     unused: list[int]  # words that look like values, yet play no part in the query
     remarks: list[str]  # on its literals
     evidence: dict[str, float]
+    answerable: float
 
     @property
     def values(self) -> dict[tuple[int | str | None, Node | None], str | int | float | None]:
@@ -38,22 +39,26 @@ class Candidate:
         return sum(weight * self.evidence[name] for name, weight in calibration.items())
 
     def score(self, calibration: Mapping[str, float]) -> float:
-        return 0.5 + 0.5 * math.tanh(self.logit(calibration) / 2)
+        """The calibration is fitted on questions that have an answer, so it is the chance given that this one has."""
+        return self.answerable * (0.5 + 0.5 * math.tanh(self.logit(calibration) / 2))
 
 
 def weigh(parses: Sequence[Parse], question: Question) -> list[Candidate]:
     """Make a candidate of each distinct query. Parses that give the same SQL share their probability."""
     statements: dict[str, Statement] = {}
     probabilities: dict[str, float] = {}
-    for statement, log_probability in sorted(parses, key=lambda parse: -parse.log_probability):
+    for statement, log_probability, _ in sorted(parses, key=lambda parse: -parse.log_probability):
         fill_values(statement, question)
         sql = write_sql(statement, question.database.schema)
         statements.setdefault(sql, statement)
         probabilities[sql] = probabilities.get(sql, 1e-300) + math.exp(log_probability)
-    return [_candidate(statements[sql], sql, probability, question) for sql, probability in probabilities.items()]
+    return [
+        _candidate(statements[sql], sql, probability, parses[0].answerable, question)
+        for sql, probability in probabilities.items()
+    ]
 
 
-def _candidate(statement: Statement, sql: str, probability: float, question: Question) -> Candidate:
+def _candidate(statement: Statement, sql: str, probability: float, answerable: float, question: Question) -> Candidate:
     nodes, literals = nodes_of(statement), list(literals_of(statement))
     spans = [
         (first, question.numbers[first].last if operand.last is None else operand.last, column_of(test))
@@ -76,11 +81,11 @@ def _candidate(statement: Statement, sql: str, probability: float, question: Que
         "doubtful_values": float(len(doubts)),
         "repeated_values": float(len(spans) - len({first for first, _, _ in spans})),
     }
-    return Candidate(statement, sql, links, unused, doubts + substitutions, evidence)
+    return Candidate(statement, sql, links, unused, doubts + substitutions, evidence, answerable)
 
 
 def _value_words(question: Question) -> list[int]:
-    """Return the words that a query ought to use: names, quotations, digits and cells."""
+    """Return the words that a query ought to use: names, quotations, numbers and cells."""
     texts = [word.text.lower() for word in question.words] + [""]
     cells = {word for link in question.links if link.match == "value" for word in range(link.first, link.last + 1)}
     linked = {link.first for link in question.links}
@@ -89,8 +94,10 @@ def _value_words(question: Question) -> list[int]:
     def is_value(index: int) -> bool:
         if index in cells or not linked:
             return texts[index] not in QUERY_WORDS
-        if question.words[index].shape != "lower case" and not (is_shouted and texts[index].isalpha()):
-            return texts[index] != "1"  # as in "top 1", which needs no literal
+        if index in question.numbers:
+            return question.numbers[index].value != 1  # as in "top 1" or "the first", which need no literal
+        if question.words[index].shape != "lower case" and not is_shouted:
+            return True
         is_object = index > 0 and texts[index - 1] in BEFORE_VALUES and texts[index + 1] in PHRASE_ENDS
         return is_object and index not in linked and texts[index] not in QUERY_WORDS
 

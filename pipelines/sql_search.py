@@ -1,5 +1,6 @@
 """Beam search over the grammar, for a whole batch of questions at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,7 @@ HOPELESS = -15.0  # below this, only the best goes on: forks are costly, and no 
 class Parse(NamedTuple):
     statement: Statement
     log_probability: float
+    answerable: float  # the model's probability that the database has any answer at all
 
 
 @dataclass
@@ -58,10 +60,11 @@ def search(
     readings: Sequence[Reading],
     beams: Sequence[int],
 ) -> list[list[Parse]]:
-    """Return at least one parse for each reading. What the model gives to "unanswerable" is lost to them all."""
+    """Return at least one parse for each reading."""
     words, device = max(reading.scope.length for reading in readings), memory.mask.device
     live = [Hypothesis.replay(request, reading) for request, reading in enumerate(readings)]
     parses: list[list[Parse]] = [[] for _ in readings]
+    answerable = [1.0] * len(readings)
     previous, history, requests, rows_memory = [START] * len(live), None, None, memory
     while live:
         if requests != (requests := [hypothesis.request for hypothesis in live]):
@@ -76,7 +79,10 @@ def search(
 
         extensions: dict[int, list[Extension]] = {request: [] for request in requests}
         for extension in _extensions(logits[:, 0].float().cpu(), live, options):
-            extensions[requests[extension.row]].append(extension)
+            if options[extension.row][extension.action_id] == "unanswerable":
+                answerable[requests[extension.row]] -= math.exp(extension.log_probability)
+            else:
+                extensions[requests[extension.row]].append(extension)
         kept = [one for request, all_ in extensions.items() for one in _best(all_, parses[request], beams[request])]
 
         parents, prefixes, live, rows, previous = live, [list(one.actions) for one in live], [], [], []
@@ -87,7 +93,9 @@ def search(
             hypothesis.take(options[row][action_id])
             hypothesis.log_probability = log_probability
             if hypothesis.choice is None:
-                parses[hypothesis.request].append(Parse(hypothesis.statement, log_probability))
+                parses[hypothesis.request].append(
+                    Parse(hypothesis.statement, log_probability, answerable[hypothesis.request])
+                )
             else:
                 live.append(hypothesis)
                 rows.append(row)
@@ -102,8 +110,7 @@ def _extensions(logits: torch.Tensor, live: list[Hypothesis], options: list[dict
     allowed = torch.zeros_like(logits, dtype=torch.bool).index_put_((rows, ids), torch.tensor(True))
     scores = masked(logits, allowed).log_softmax(dim=-1)[rows, ids].tolist()
     for (row, index), score in zip(pairs, scores, strict=True):
-        if options[row][index] != "unanswerable":
-            yield Extension(live[row].log_probability + score, row, index)
+        yield Extension(live[row].log_probability + score, row, index)
 
 
 def _best(extensions: list[Extension], parses: list[Parse], beams: int) -> list[Extension]:

@@ -82,9 +82,16 @@ def rarity(rerank: KermPipeline, word: str) -> tuple[int, int]:
 
 
 @app.command()
-def natural(collection: str, depth: int = 100, words: int | None = None, model: Path | None = None) -> None:
+def natural(
+    collection: str,
+    depth: int = 100,
+    words: int | None = None,
+    inject_built_in: bool = False,
+    model: Path | None = None,
+) -> None:
     """Ordinary test queries: the built-in graph against the backbone alone."""
     rerank, examples = Remembering(model), read(collection, "test", depth, words)
+    rerank.tokenizer.inject_built_in |= inject_built_in
     backbone = rerank.measure(examples, use_knowledge=False)
     report(
         f"{collection}, {len(examples)} queries",

@@ -145,7 +145,7 @@ def make_example(
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/rerank"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 12,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 8,
     wordnet: Annotated[Path, typer.Option(help="WordNet's database files.")] = FOLDER,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:
@@ -156,6 +156,9 @@ def main(
     draw.shuffle(examples)
     train, dev = Dataset.from_list(examples[80:]), Dataset.from_list(examples[:80])
     run_training(task, lambda: new_kerm(graph, freeze_backbone=True), train, dev, output, max_minutes, resume=True)
+    tokenizer = task.member.tokenizer.from_pretrained(output)
+    tokenizer.inject_built_in = False  # on ordinary queries, WordNet's own paths cost a little and gain nothing
+    tokenizer.save_pretrained(output)
     if install:
         ship(task.member, output, backbone=BACKBONE)
 

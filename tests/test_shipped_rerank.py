@@ -30,6 +30,11 @@ def test_without_knowledge_it_is_its_backbone(rerank):
     assert scores == pytest.approx(expected, abs=1e-4)
 
 
+def test_the_general_graph_alone_shows_paths_but_moves_no_score(rerank):
+    [shown], [plain] = (rerank("automobile", ["A car."], use_knowledge=flag) for flag in (True, False))
+    assert shown == plain | {"paths": [{"triples": [["automobile", "synonym_of", "car"]]}]}
+
+
 @pytest.mark.parametrize("expand", [True, False])
 @pytest.mark.parametrize(
     ("query", "best"), [("PO limit", 1), ("PO opening hours", 2), ("PTO allowance", 3), ("SLA", 6)]

@@ -30,6 +30,7 @@ class KermTokenizer(LatticeworkTokenizer):
     Args:
         max_hops: The length of the longest path.
         use_key_sentence: Whether only the passage's sentence that is closest to the query counts, as in the paper.
+        inject_built_in: Whether the network also reads the paths that have no edge of a user's.
     """
 
     config_class = KermConfig
@@ -40,11 +41,18 @@ class KermTokenizer(LatticeworkTokenizer):
     }
 
     def __init__(
-        self, max_hops: int = 2, use_key_sentence: bool = False, graph: KnowledgeGraph | None = None, **kwargs: Any
+        self,
+        max_hops: int = 2,
+        use_key_sentence: bool = False,
+        inject_built_in: bool = True,
+        graph: KnowledgeGraph | None = None,
+        **kwargs: Any,
     ) -> None:
         files = {key: kwargs.pop(key, None) for key in ("graph_file", "user_graph_file")}
-        super().__init__(max_hops=max_hops, use_key_sentence=use_key_sentence, **kwargs)
-        self.max_hops, self.use_key_sentence = max_hops, use_key_sentence
+        super().__init__(
+            max_hops=max_hops, use_key_sentence=use_key_sentence, inject_built_in=inject_built_in, **kwargs
+        )
+        self.max_hops, self.use_key_sentence, self.inject_built_in = max_hops, use_key_sentence, inject_built_in
         self.graph = self.read_structure(files, "graph_file", KnowledgeGraph.from_bytes) if graph is None else graph
         own = self.read_structure(files, "user_graph_file", json.loads) if files["user_graph_file"] else []
         self.user_graph = KnowledgeGraph(own)
@@ -120,8 +128,8 @@ class KermTokenizer(LatticeworkTokenizer):
         return knowledge.connect(in_query, knowledge.recognize(passage))
 
     def encode_pair(self, query: str, passage: str, graph: MetaGraph = NO_GRAPH) -> dict[str, list[Any]]:
-        encoding = self._encode(query, passage)
-        return Features(encoding, self.pieces, self.graph).add(graph)
+        paths = [path for path in graph.paths if self.inject_built_in or any(edge.is_own for edge in path.edges)]
+        return Features(self._encode(query, passage), self.pieces, self.graph).add(graph._replace(paths=paths))
 
     def encode_first(
         self, query: str, passage: str, knowledge: Knowledge, word_vectors: Tensor | None = None
