@@ -3,7 +3,9 @@
 import resource
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -76,7 +78,7 @@ def quality(splits: Annotated[list[str] | None, typer.Argument()] = None, model:
 @app.command()
 def coverage() -> None:
     """The share of dev's gold queries that give the same rows after SQL -> actions -> SQL, given their values."""
-    examples, kept = read_split("dev").to_list(), 0
+    examples, kept = read_split("dev").to_list(), Counter[str]()
     for example in examples:
         database = as_database(example["database"])
         reading = Reading(Question(example["question"], database), database.schema.nodes)
@@ -85,8 +87,12 @@ def coverage() -> None:
             rebuilt = Hypothesis.replay(0, reading, [action for _, action in teach(gold, reading.scope)]).statement
             for (operand, _), (given, _) in zip(literals_of(rebuilt), literals_of(gold), strict=True):
                 operand.value = given.value
-            kept += execution_match(write_sql(rebuilt, database.schema), example["query"], example["database"])
-    print(f"{kept} of {len(examples)}: {100 * kept / len(examples):.1f}%")
+            # Gold queries compare numbers that are stored as text as text, so the pipeline's casts change their rows.
+            schemas = {"as written": replace(database.schema, textual_numbers={}), "with casts": database.schema}
+            for name, schema in schemas.items():
+                kept[name] += execution_match(write_sql(rebuilt, schema), example["query"], example["database"])
+    for name, count in kept.items():
+        print(f"{name}: {count} of {len(examples)}, {100 * count / len(examples):.1f}%")
 
 
 @app.command()

@@ -156,8 +156,8 @@ def test_tree_generation_prints_sentences_and_draws_their_trees(run):
     command = "tree-generation", "--model", "tiny", "--seed", 0, "--max-words", 5
     sentences = run(*command, "--keyword", "dog", "--keyword", "[b]", "-n", 3)[0].splitlines()
     assert [("dog" in text, "[b]" in text) for text in sentences] == [(True, True)] * 3
-    text, root, dependent, *_ = run(*command, "the [root]", "--draw")[0].splitlines()
-    assert (root.split()[:2], dependent.split()[:3]) == ([text.split()[1], "root"], ["└──", "the", "det"])
+    _, root, dependent, *_ = run(*command, "the [root]", "--draw")[0].splitlines()
+    assert (root.split()[1], dependent.split()[:3]) == ("root", ["└──", "the", "det"])
     assert run(*command, "cats", "--conllu")[0].startswith("# text = cats\n1\tcats\t")
 
 

@@ -11,7 +11,7 @@ from family import ROOT, SHOP, close_to
 from processes import run_python
 from transformers import pipeline
 
-from latticework.pipelines import flat, kerm, shadowgnn
+from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
 from latticework.tokenization import knowledge_graph, lexicon
 
 MAY_IMPORT = {
@@ -61,13 +61,16 @@ def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
     assert result == close_to(ner("张伟在北京"))
 
 
-@pytest.mark.parametrize("module", [flat, lexicon, shadowgnn, kerm, knowledge_graph])
+@pytest.mark.parametrize("module", [flat, lexicon, shadowgnn, kerm, knowledge_graph, iterative_expansion])
 def test_docstring_examples(module):
     result = doctest.testmod(module, extraglobs={"pipeline": pipeline})
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/lattice-ner.md", "docs/text2sql.md", "docs/passage-rerank.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/lattice-ner.md", "docs/text2sql.md", "docs/passage-rerank.md", "docs/tree-generation.md"],
+)
 def test_examples_in_the_docs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL))

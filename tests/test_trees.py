@@ -114,3 +114,9 @@ def test_bleu_is_nltks(samples, references):
     others = [samples[:place] + samples[place + 1 :] for place in range(len(samples))]
     for ours, theirs in ((bleu(samples, references), [references] * len(samples)), (bleu(samples), others)):
         assert ours == pytest.approx(100 * corpus_bleu(theirs, samples, [0.2] * 5), abs=1e-6)
+
+
+def test_one_stray_nul_does_not_spoil_a_large_file(tmp_path):
+    lines = ["A café."] * 500 + ["Go.\0"]
+    (tmp_path / "corpus.txt").write_text("\n".join(lines), encoding="utf-8")
+    assert read_lines(tmp_path / "corpus.txt") == lines

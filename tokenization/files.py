@@ -49,7 +49,8 @@ def read_lines(path: StrPath) -> list[str]:
 def _decode(data: bytes, path: StrPath) -> str:
     # On a file of a few words the detector guesses wildly, so it sees only what the strict encodings refuse.
     is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data
-    for encoding in () if is_wide else STRICT_ENCODINGS:
+    despite_nuls = ["utf_8"] if data.count(b"\0") < len(data) // 1000 else []  # a large corpus may have a stray one
+    for encoding in despite_nuls if is_wide else STRICT_ENCODINGS:
         with suppress(UnicodeDecodeError):
             text = data.decode(encoding)
             if encoding != "cp1252" or WESTERN.sub("", text).isascii():
