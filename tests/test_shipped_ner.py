@@ -49,8 +49,9 @@ def test_checkpoints_are_small_and_load_in_single_precision(ner):
     assert sum(path.stat().st_size for path in LATTICE_NER.shipped.iterdir()) < 18e6
     for member in FAMILY.values():
         assert not list(member.shipped.glob("*.py"))
-        with safe_open(member.shipped / "model.safetensors", "pt") as weights:
-            assert {weights.get_slice(name).get_dtype() for name in list(weights.keys())} == {"F16"}
+        for path in member.shipped.glob("*.safetensors"):
+            with safe_open(path, "pt") as weights:
+                assert {weights.get_slice(name).get_dtype() for name in list(weights.keys())} == {"F16"}
 
 
 @pytest.mark.parametrize(
