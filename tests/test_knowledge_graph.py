@@ -33,7 +33,7 @@ def paths(*args, **kwargs):
         "PO\tpurchase order\nCafé\tbar, small\n".encode(),
         'Our glossary\r\n\r\nTerm,Meaning\r\n PO , purchase order \r\nCafé,"bar, small"\r\n'.encode("utf-8-sig"),
         "# notes\nPO;synonym_of;purchase order\nCafé;synonym_of;bar, small".encode("utf-16"),
-        gzip.compress("tail\thead\tnote\npurchase order\tPO\tx\nbar, small\tCafé\t\n".encode()),
+        gzip.compress("tail\thead\tnote\npurchase order\tPO\tx\nbar, small\tCafé\t\n".encode(), mtime=0),
         '{"PO": "purchase order", "Café": ["bar, small"]}'.encode(),
         '[ {"Head": "PO", "tail": "purchase order"}, ["Café", "bar, small"] ]'.encode(),
         'Acronym,Description,Team\nPO,purchase order,Größe\nCafé,"bar, small",x'.encode("cp1252"),
