@@ -10,6 +10,11 @@ from latticework.portable import INSTALLED, Portable, write_code
 IGNORED = -100  # the label of padding; Trainer counts all others
 
 
+def check_heads(hidden_size: int, heads: int) -> None:
+    if hidden_size % heads:
+        raise ValueError(f"hidden_size ({hidden_size}) must be a multiple of num_attention_heads ({heads}).")
+
+
 class InstalledTasks(dict[str, None]):
     """Names a checkpoint's task to `pipeline()`, yet leaves the pipeline's class to the registry.
 

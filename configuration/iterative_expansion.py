@@ -4,7 +4,7 @@ from dataclasses import field
 
 from huggingface_hub.dataclasses import strict
 
-from latticework.configuration.base import LatticeworkConfig
+from latticework.configuration.base import LatticeworkConfig, check_heads
 
 PAD_ID, UNKNOWN_ID = 0, 1  # of pieces; a placeholder has the piece PAD_ID
 UNKNOWN_SIDE = 0
@@ -57,8 +57,4 @@ class IterativeExpansionConfig(LatticeworkConfig):
     default_top_p: float | int = 0.9
 
     def validate_architecture(self) -> None:
-        if self.hidden_size % self.num_attention_heads:
-            raise ValueError(
-                f"hidden_size ({self.hidden_size}) must be a multiple of num_attention_heads "
-                f"({self.num_attention_heads})."
-            )
+        check_heads(self.hidden_size, self.num_attention_heads)

@@ -40,11 +40,15 @@ class Slot:
         return Label(SUBWORD) if self.rank else self.plan.label
 
     @property
+    def free(self) -> int:
+        """The planned words that could still be a keyword. A word that has begun cannot."""
+        return self.plan.free - (self.rank > 0 and self.plan.form is None)
+
+    @property
     def cost(self) -> float:
         """The least number of words that it will yet become, or infinity if it cannot pay its debts."""
         labels = sum(debt.is_label for debt in self.debts)
-        free = self.plan.free - (self.rank > 0 and self.plan.form is None)
-        extra = max(labels, len(self.debts) - labels - free)
+        extra = max(labels, len(self.debts) - labels - self.free)
         return math.inf if extra and not self.plan.growing else self.plan.size - (self.rank > 0) + extra
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, BertConfig, PreTrainedConfig
 
-from latticework.configuration.base import LatticeworkConfig
+from latticework.configuration.base import LatticeworkConfig, check_heads
 from latticework.configuration.schema import COLUMN_TYPES
 from latticework.configuration.sql_grammar import CLAUSES, RULES
 
@@ -93,8 +93,4 @@ class ShadowGnnConfig(LatticeworkConfig):
         return {name: getattr(self, name) for name in ("rules", "symbols", "clauses", "relations", "links", "marks")}
 
     def validate_architecture(self) -> None:
-        if self.hidden_size % self.num_attention_heads:
-            raise ValueError(
-                f"hidden_size ({self.hidden_size}) must be a multiple of num_attention_heads "
-                f"({self.num_attention_heads})."
-            )
+        check_heads(self.hidden_size, self.num_attention_heads)

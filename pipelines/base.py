@@ -14,6 +14,8 @@ from transformers import Pipeline
 
 from latticework.pipelines.checks import checked_integer
 
+SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
+
 T = TypeVar("T")
 Request = dict[str, Any]
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from latticework.configuration.tags import closes, continues, opens, tags_to_entities
 from latticework.modeling.flat import FlatModel
-from latticework.pipelines.base import LatticeworkPipeline, Request, batched
+from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.spans import Span, longest_first, overlapping, stitch
 from latticework.tokenization.characters import fold_width, splits_word
 from latticework.tokenization.flat import BLANK_ID, FlatTokenizer
@@ -17,7 +17,6 @@ from latticework.tokenization.lexicon import Lexicon
 from latticework.tokenization.windows import windows
 
 MAX_CHARACTERS = 20_000_000
-SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
 
 
 @dataclass

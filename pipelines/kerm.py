@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from latticework.modeling.kerm import KermModel
-from latticework.pipelines.base import LatticeworkPipeline, Request, batched
+from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer
 from latticework.tokenization.expansion import expand, says_the_same
 from latticework.tokenization.kerm import NO_GRAPH, KermTokenizer
 from latticework.tokenization.knowledge_graph import KnowledgeGraph, as_graph
 from latticework.tokenization.meta_graph import Knowledge, Path
 
-SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
 BATCH_TOKENS = 1536  # on a CPU, a larger batch outgrows the cache and is slower
 
 Row = dict[str, list[Any]]  # one encoded pair

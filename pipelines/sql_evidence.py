@@ -52,13 +52,16 @@ def weigh(parses: Sequence[Parse], question: Question) -> list[Candidate]:
         sql = write_sql(statement, question.database.schema)
         statements.setdefault(sql, statement)
         probabilities[sql] = probabilities.get(sql, 1e-300) + math.exp(log_probability)
+    value_words = _value_words(question)
     return [
-        _candidate(statements[sql], sql, probability, parses[0].answerable, question)
+        _candidate(statements[sql], sql, probability, parses[0].answerable, question, value_words)
         for sql, probability in probabilities.items()
     ]
 
 
-def _candidate(statement: Statement, sql: str, probability: float, answerable: float, question: Question) -> Candidate:
+def _candidate(
+    statement: Statement, sql: str, probability: float, answerable: float, question: Question, value_words: list[int]
+) -> Candidate:
     nodes, literals = nodes_of(statement), list(literals_of(statement))
     spans = [
         (first, question.numbers[first].last if operand.last is None else operand.last, column_of(test))
@@ -69,7 +72,7 @@ def _candidate(statement: Statement, sql: str, probability: float, answerable: f
     used = [span[:2] for span in spans] + [link[:2] for link in links]
     covered = {word for first, last in used for word in range(first, last + 1)}
     links += [Link(first, last, column, "value") for first, last, column in spans if column]
-    unused = [word for word in _value_words(question) if word not in covered]
+    unused = [word for word in value_words if word not in covered]
     doubts = [remark for literal in literals if (remark := doubt(*literal, question))]
     substitutions = [remark for literal in literals if (remark := substitution(*literal, question))]
     named = {link.first for link in question.links if link.match == "exact"}

@@ -30,7 +30,6 @@ class Growth:
     rounds: list[list[Slot]] = field(default_factory=list)  # those left of this level
     levels: list[list[tuple[Slot, bool]]] = field(default_factory=list)  # each slot with whether it was finished
     forms: dict[Slot, str] = field(default_factory=dict)  # of the words that were given
-    passes: int = 0
 
     def __post_init__(self) -> None:
         self.row = [self.controls.root()]
@@ -76,7 +75,6 @@ class Sampler:
             targets: list[tuple[Growth, Slot]] = []
             expansions, first_debt = [], 0
             for (growth, asked), seen in zip(asking, passes, strict=True):
-                growth.passes += 1
                 if self.model.config.refinement:
                     self._refine(growth, rows, int(rows.places[len(targets)]) - seen.targets[0])
                 debts = iter(rows.debts[first_debt:])
@@ -193,9 +191,7 @@ def _least_cost(children: list[Slot], debts: list[Debt]) -> float:
     for child in children:
         labels = sum(debt.is_label for debt in child.debts)
         extra = child.cost - Slot(child.plan, rank=child.rank).cost
-        spare_words += (
-            child.plan.free - (child.rank > 0 and child.plan.form is None) + extra - (len(child.debts) - labels)
-        )
+        spare_words += child.free + extra - (len(child.debts) - labels)
         spare_labels += extra - labels
     labels = sum(debt.is_label for debt in debts)
     extra = max(labels - spare_labels, len(debts) - labels - spare_words, 0)
