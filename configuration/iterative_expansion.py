@@ -25,6 +25,8 @@ class IterativeExpansionConfig(LatticeworkConfig):
         head_positions: Whether a position is told where its head is.
         conditioned_terminals: Whether the expansion is chosen first, and the word in view of it.
         refinement: Whether later passes may rewrite finished words.
+        num_redraws: How many words of a finished sentence may be drawn again, where they do not fit the rest.
+        coins_words: Whether the model may make words of its own from pieces. A given word may have many.
         default_temperature, default_top_p: How the pipeline samples unless it is told otherwise.
     """
 
@@ -32,6 +34,9 @@ class IterativeExpansionConfig(LatticeworkConfig):
     task = "tree-generation"
     entry = "tree_generation"
     stem = "IterativeExpansion"
+    summary = "It is an Iterative Expansion model (Casas et al., 2020), which grows sentences with their trees."
+    example = 'print(pipe(keywords=["garden"], max_words=10)[0]["generated_text"])'
+    credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org) and Mozilla Common Voice."
 
     vocab_size: int = 6000
     num_deprels: int = 64
@@ -51,6 +56,8 @@ class IterativeExpansionConfig(LatticeworkConfig):
     head_positions: bool = True
     conditioned_terminals: bool = True
     refinement: bool = False
+    num_redraws: int = 0
+    coins_words: bool = True
 
     upos: list[str] = field(default_factory=UPOS.split)
     default_temperature: float | int = 0.8

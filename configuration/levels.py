@@ -96,6 +96,17 @@ def rounds_of(row: Sequence[Slot], rounds: int) -> Iterator[list[Slot]]:
     return (waiting[start::rounds] for start in range(min(rounds, len(waiting))))
 
 
+def whole_words(row: Sequence[Slot]) -> dict[Slot, tuple[Side, Side]]:
+    """Return the words of a finished row that have one piece, each with its dependents on the left and right."""
+    words: dict[Slot | None, tuple[Side, Side]] = dict.fromkeys([None, *row], ((), ()))
+    passed = set()
+    for slot in row:
+        left, right = words[slot.parent]
+        words[slot.parent] = (left, (*right, slot.label)) if slot.parent in passed else ((*left, slot.label), right)
+        passed.add(slot)
+    return {slot: words[slot] for slot in row if slot.rank == 0 and words[slot][1] != GOES_ON}
+
+
 def words_in(row: Sequence[Slot]) -> int:
     return sum(slot.rank == 0 for slot in row)
 

@@ -7,7 +7,6 @@ from itertools import count, islice
 from typing import Any
 
 import numpy as np
-import torch
 
 from latticework.configuration.levels import Slot, to_sentence
 from latticework.configuration.trees import MAX_WORDS, Sentence
@@ -15,6 +14,7 @@ from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.tree_controls import Controls, read_controls
+from latticework.pipelines.tree_draws import Dice
 from latticework.pipelines.tree_sampling import Growth, Sampler
 from latticework.tokenization.iterative_expansion import LATER, IterativeExpansionTokenizer
 from latticework.tokenization.iterative_expansion_collator import IterativeExpansionCollator
@@ -37,6 +37,10 @@ class Order:
     numbers: Iterable[int] = field(default_factory=count)
     texts: set[str] = field(default_factory=set)
     repeats: int = 0
+
+    def start(self, number: int) -> Growth:
+        random = np.random.default_rng([self.seed, number])
+        return Growth(self.controls, Dice(random, self.controls.temperature, self.controls.top_p))
 
     def add(self, result: dict[str, Any]) -> None:
         self.repeats = self.repeats + 1 if self.unique and result["generated_text"] in self.texts else 0
@@ -62,7 +66,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
 
     keywords = (
         *("template", "num_return_sequences", "seed", "temperature", "top_p", "unique"),
-        *("keywords", "tree", "require", "ban", "boost", "min_words", "max_words"),
+        *("keywords", "tree", "require", "ban", "boost", "min_words", "max_words", "num_redraws"),
     )
     model: IterativeExpansionModel
     tokenizer: IterativeExpansionTokenizer  # type: ignore[assignment]
@@ -76,7 +80,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         if not isinstance(conllu, str):
             raise TypeError(f"Expected a string of CoNLL-U, not {type(conllu).__name__}.")
         sentences = list(parse_conllu(conllu.split("\n")))
-        with self.device_placement(), torch.inference_mode():
+        with self.inference():
             scores = self._log_probs(sentences, self._batch_size)
         return [
             {
@@ -87,10 +91,15 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             for sentence, words in zip(sentences, scores, strict=True)
         ]
 
+    def collator(self) -> IterativeExpansionCollator:
+        return IterativeExpansionCollator(self.tokenizer, self.model.config)
+
     def convert(self, keyword: str, value: Any) -> Any:
         match keyword if value is not None else None:
             case "num_return_sequences":
                 return checked_integer(keyword, value, 0, MAX_SEQUENCES)
+            case "num_redraws":
+                return checked_integer(keyword, value, 0, MAX_WORDS)
             case "seed":
                 return checked_integer(keyword, value, 0)
             case "min_words" | "max_words":
@@ -109,6 +118,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         given: Request = {
             "temperature": self.model.config.default_temperature,
             "top_p": self.model.config.default_top_p,
+            "num_redraws": self.model.config.num_redraws,
         }
         given |= {keyword: value for keyword, value in request.items() if value is not None}
         size, seed = given.get("num_return_sequences", 1), given.get("seed", secrets.randbits(64))
@@ -118,10 +128,9 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         sampler = Sampler(self.model, self.tokenizer)
         while wanted := [(one, n) for one in orders for n in islice(one.numbers, one.size - len(one.results))]:
             for batch in batched(wanted, batch_size):
-                growths = [
-                    Growth(order.controls, np.random.default_rng([order.seed, number])) for order, number in batch
-                ]
+                growths = [order.start(number) for order, number in batch]
                 sampler.grow(growths)
+                sampler.redraw(growths)
                 sentences = list(map(self._sentence, growths))
                 scores = self._log_probs(sentences, batch_size)
                 for (order, _), growth, sentence, words in zip(batch, growths, sentences, scores, strict=True):
@@ -136,7 +145,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         longest = max(map(len, sentences), default=1)
         for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
             batch, targets = collator.encode(part)
-            log_probs = self.model.eval()(**batch.to(self.device)).log_probs.tolist()
+            log_probs = self.model(**batch.to(self.device)).log_probs.tolist()
             scores += [[sum(log_probs[target] for target in word) for word in words] for words in targets]
         return scores
 

@@ -31,6 +31,7 @@ class Controls:
     is_sized: bool  # whether the request bounds the length
     temperature: float
     top_p: float
+    num_redraws: int
     side_bias: list[NDArray[np.float64]]  # the log of each left and right side's boost; minus infinity if it is banned
 
     def root(self) -> Slot:
@@ -38,7 +39,7 @@ class Controls:
 
 
 def read_controls(request: Mapping[str, Any], tokenizer: IterativeExpansionTokenizer) -> Controls:
-    """`request` has no `None` values, and has a `temperature` and a `top_p`."""
+    """`request` has no `None` values, and has a `temperature`, a `top_p` and `num_redraws`."""
     labels, boost = tokenizer.labels, request.get("boost", {})
     if not isinstance(boost, Mapping):
         raise TypeError(f"boost must be a dict of labels and factors, not {type(boost).__name__}.")
@@ -75,14 +76,12 @@ def read_controls(request: Mapping[str, Any], tokenizer: IterativeExpansionToken
     factors = {name: checked_number(f"boost of {name}", factor, 1e-30, 1e30) for name, factor in boost.items()}
     bias = {label: sum(math.log(f) for name, f in factors.items() if covers(name, label)) for label in labels}
     bias |= dict.fromkeys(set(labels) - set(allowed), -math.inf)
-    sides = [
-        np.array([-math.inf, *(sum(bias.get(name, 0.0) for name in {label.name for label in side}) for side in known)])
-        for known in tokenizer.sides
-    ]
+    sides = [np.array([-math.inf, *[0.0] * len(known)]) for known in tokenizer.sides]
+    for biases, known in zip(sides, tokenizer.sides, strict=True) if any(bias.values()) else ():
+        biases[1:] = [sum(bias.get(name, 0.0) for name in {label.name for label in side}) for side in known]
     is_sized = "min_words" in request or "max_words" in request
-    return Controls(
-        plan, heads, keywords, debts, min_words, max_words, is_sized, request["temperature"], request["top_p"], sides
-    )
+    sampling = request["temperature"], request["top_p"], request["num_redraws"]
+    return Controls(plan, heads, keywords, debts, min_words, max_words, is_sized, *sampling, sides)
 
 
 def _plan(

@@ -1,30 +1,43 @@
 """Grows a batch of sentences pass by pass. A move is taken only if a sentence that obeys all controls can follow it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from latticework.configuration.levels import GOES_ON, Debt, Move, Side, Slot, children_of, rounds_of, unpaid, words_in
+from latticework.configuration.levels import (
+    GOES_ON,
+    Debt,
+    Move,
+    Side,
+    Slot,
+    children_of,
+    rounds_of,
+    unpaid,
+    whole_words,
+    words_in,
+)
+from latticework.configuration.trees import MAX_WORDS
 from latticework.modeling.iterative_expansion import IterativeExpansionModel, Rows
 from latticework.pipelines.tree_controls import Controls
-from latticework.tokenization.iterative_expansion import LATER, SPECIAL_TOKENS, IterativeExpansionTokenizer
+from latticework.pipelines.tree_draws import Dice, Scores, to_scores
+from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
 
 MAX_PIECES = 8  # of a word that the model makes up
 USUAL_WORDS = (8.0, 0.35)  # the median and the spread of the log-normal length that is aimed at within given bounds
-Scores = NDArray[np.float64]
+GAP_STEP = 3  # every so many words are hidden together, to judge each by the others
+MISFIT = -5.0  # a word with a lower log-probability in its gap is drawn again
 
 
-@dataclass
+@dataclass(eq=False)
 class Growth:
     """One sentence on its way."""
 
     controls: Controls
-    random: np.random.Generator
+    dice: Dice
     row: list[Slot] = field(init=False)
     length: int | None = None
     rounds: list[list[Slot]] = field(default_factory=list)  # those left of this level
@@ -36,7 +49,7 @@ class Growth:
         if self.controls.is_sized and self.controls.plan.growing:
             lengths = np.arange(max(self.controls.min_words, int(self.row[0].cost)), self.controls.max_words + 1)
             scores = -(np.log(lengths / USUAL_WORDS[0]) ** 2) / (2 * USUAL_WORDS[1] ** 2) - np.log(lengths)
-            self.length = int(lengths[np.argmax(scores + self.random.gumbel(size=len(lengths)))])
+            self.length = int(lengths[np.argmax(scores + self.dice.random.gumbel(size=len(lengths)))])
 
     def next_round(self, num_rounds: int) -> list[Slot]:
         if not self.rounds:
@@ -44,27 +57,18 @@ class Growth:
             self.rounds = list(rounds_of(self.row, num_rounds))
         return self.rounds.pop(0) if self.rounds else []
 
-    def order(self, logits: Scores, bias: Scores | float = 0.0) -> list[int]:
-        """Return the options in the order of drawing without replacement: first the nucleus, then all others."""
-        scores = logits / max(self.controls.temperature, 1e-4) + bias
-        ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
-        if not len(ranked):
-            return []
-        weights = np.exp(scores[ranked] - scores[ranked[0]])
-        is_outside = weights.cumsum() - weights > self.controls.top_p * weights.sum()
-        noise = self.random.gumbel(size=len(scores))[ranked]  # by option, so that rounding cannot reorder the draws
-        order: list[int] = ranked[np.lexsort((-scores[ranked] - noise, is_outside))].tolist()
-        return order
+    def own_words(self) -> dict[Slot, tuple[Side, Side]]:
+        """Return the whole words that the model chose, with their dependents."""
+        return {slot: sides for slot, sides in whole_words(self.row).items() if slot not in self.forms}
 
 
 class Sampler:
     def __init__(self, model: IterativeExpansionModel, tokenizer: IterativeExpansionTokenizer) -> None:
         self.model, self.tokenizer, self.heads = model, tokenizer, model.expansions
-        is_later = np.array([piece.startswith(LATER) for piece in tokenizer.pieces])
-        is_word = np.array([(text := piece.removeprefix(LATER)) == text.strip() != "" for piece in tokenizer.pieces])
-        is_word[: len(SPECIAL_TOKENS)] = False
-        self.piece_bias = [np.where(is_word & (is_later == later), 0.0, -np.inf) for later in (False, True)]
-        self.has_subwords = bool(is_later.any())
+        self.piece_bias = [np.where(allowed, 0.0, -np.inf) for allowed in tokenizer.writable]
+        self.has_subwords = bool(tokenizer.writable[1].any()) and model.config.coins_words
+        self.hops = np.array([MAX_WORDS, *(side[0].hops if side else MAX_WORDS for side in tokenizer.sides[1])])
+        self.embedded: dict[tuple[Side, Side], Tensor] = {}
 
     def grow(self, growths: Sequence[Growth]) -> None:
         rounds, live = self.tokenizer.num_rounds, list(growths)
@@ -84,6 +88,32 @@ class Sampler:
                     targets.append((growth, slot))
                 first_debt += len(seen.debts)
             self._fill(targets, self.model.terminal_states(rows, torch.stack(expansions)))
+
+    def redraw(self, growths: Sequence[Growth]) -> None:
+        """In each finished sentence, draw the word that fits the others least again, unless it fits well enough."""
+        live = [growth for growth in growths if growth.controls.num_redraws]
+        for done in count(1):
+            gaps = [(growth, *word) for growth in live for word in growth.own_words().items()]
+            if not gaps:
+                return
+            states = self._gap_states(gaps)
+            logits = self.model.piece_logits(states).float()
+            pieces = torch.tensor([slot.piece for _, slot, _ in gaps], device=logits.device)
+            fits = (-torch.nn.functional.cross_entropy(logits, pieces, reduction="none")).tolist()
+            worst = {gaps[gap][0]: gap for gap in np.argsort(fits, kind="stable")[::-1] if fits[gap] < MISFIT}
+            if worst:
+                self._fill([gaps[gap][:2] for gap in worst.values()], states[list(worst.values())])
+            live = [growth for growth in worst if growth.controls.num_redraws > done]
+
+    def _gap_states(self, gaps: list[tuple[Growth, Slot, tuple[Side, Side]]]) -> Tensor:
+        groups: dict[tuple[Growth, int], list[int]] = {}
+        for index, (growth, slot, _) in enumerate(gaps):
+            groups.setdefault((growth, growth.row.index(slot) % GAP_STEP), []).append(index)
+        passes = [self.tokenizer.read_gaps(one.row, [gaps[n][1] for n in group]) for (one, _), group in groups.items()]
+        rows = self.model(**self.tokenizer.pack(passes).to(self.model.device)).rows
+        order = [index for group in groups.values() for index in group]
+        expansions = torch.stack([self._embed(*gaps[index][2]).sum(dim=0) for index in order])
+        return self.model.terminal_states(rows, expansions)[np.argsort(order).tolist()]
 
     def _expand(self, growth: Growth, slot: Slot, state: Tensor, debts: dict[Debt, Tensor]) -> Tensor:
         """Put the first move that leaves a way to finish into the row, and return its embedding."""
@@ -107,7 +137,7 @@ class Sampler:
             embedded = self._embed(tuple(one.label for one in left), tuple(one.label for one in right))
             for done, debt in enumerate(owed, start=1):
                 logits = self.heads.heir_logits((state + keyword)[None], debts[debt][None], embedded[None])[0]
-                for heir in growth.order(_scores(logits)):
+                for heir in growth.dice.order(to_scores(logits)):
                     children[heir].debts.append(debt)
                     if _least_cost(children, owed[done:]) <= room:
                         break
@@ -124,15 +154,15 @@ class Sampler:
         is_free = slot.rank == 0 and slot.plan.form is None
         keywords = [debt for debt in debts if is_free and not debt.is_label]
         scores = [0.0, *(float(self.heads.keyword(state + debts[keyword])) for keyword in keywords)]
-        for choice in growth.order(np.array(scores)) if keywords else [0]:
+        for choice in growth.dice.order(np.array(scores)) if keywords else [0]:
             keyword = keywords[choice - 1] if choice else None
             seen = state + debts[keyword] if keyword else state
-            lefts = [tuple(node.label for node in slot.plan.left)]
+            lefts: Iterable[Side] = [tuple(node.label for node in slot.plan.left)]
             if slot.plan.grows and slot.rank == 0:
-                order = growth.order(_scores(self.heads.left(seen)), growth.controls.side_bias[0])
-                lefts = [self.tokenizer.sides[0][index - 1] for index in order]
+                order = growth.dice.order(to_scores(self.heads.left(seen)), growth.controls.side_bias[0])
+                lefts = (self.tokenizer.sides[0][index - 1] for index in order)
             for left in (side for side in lefts if len(side) <= room):
-                logits = _scores(self.heads.right(seen + self._embed(left, ()).sum(dim=0)))
+                logits = to_scores(self.heads.right(seen + self._embed(left, ()).sum(dim=0)))
                 form = keyword.text if keyword else slot.plan.form
                 yield from (Move(keyword, left, right) for right in self._rights(growth, slot, form, logits))
 
@@ -142,7 +172,7 @@ class Sampler:
             yield GOES_ON
             return
         bias = growth.controls.side_bias[1].copy()
-        is_own = np.array([False, *(bool(slot.plan.grows and side and side[0].hops <= slot.reach) for side in sides)])
+        is_own = self.hops <= (slot.reach if slot.plan.grows else -1)
         bias[~is_own] = -np.inf
         may_go_on = form is None and self.has_subwords and slot.rank + 1 < MAX_PIECES
         bias[goes_on := tokenizer.side_id(GOES_ON, True)] = 0.0 if may_go_on else -np.inf
@@ -150,14 +180,14 @@ class Sampler:
         if slot.plan.right or not slot.plan.grows:  # the plan says what follows, so any way of ending counts for it
             is_own[goes_on] = True
             logits[closing] = np.logaddexp.reduce(logits[~is_own])
-        yield from (None if index == closing else sides[index - 1] for index in growth.order(logits, bias))
+        yield from (None if index == closing else sides[index - 1] for index in growth.dice.order(logits, bias))
 
     def _fill(self, targets: list[tuple[Growth, Slot]], states: Tensor) -> None:
-        for (growth, slot), logits in zip(targets, _scores(self.model.piece_logits(states)), strict=True):
+        for (growth, slot), logits in zip(targets, to_scores(self.model.piece_logits(states)), strict=True):
             if slot in growth.forms:
                 slot.piece = self.tokenizer.spell(growth.forms[slot])[slot.rank]
             else:
-                slot.piece = growth.order(logits, self.piece_bias[slot.rank > 0])[0]
+                slot.piece = growth.dice.draw(logits, self.piece_bias[slot.rank > 0])
         pieces = torch.tensor([slot.piece for _, slot in targets], device=states.device)
         for (_, slot), tag in zip(targets, self.model.upos_logits(states, pieces).argmax(dim=-1).tolist(), strict=True):
             slot.upos = self.model.config.upos[tag]
@@ -169,16 +199,14 @@ class Sampler:
         }
         if again:
             logits = self.model.refinement_logits(rows, torch.tensor(list(again), device=self.model.device))
-            for slot, scores in zip(again.values(), _scores(logits), strict=True):
-                slot.piece = growth.order(scores, self.piece_bias[slot.rank > 0])[0]
+            for slot, scores in zip(again.values(), to_scores(logits), strict=True):
+                slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
 
     def _embed(self, left: Side, right: Side) -> Tensor:
-        ids = torch.tensor(self.tokenizer.child_ids(left, right), dtype=torch.long, device=self.model.device)
-        return self.heads.embed(ids.view(-1, 3))
-
-
-def _scores(logits: Tensor) -> Scores:
-    return logits.cpu().double().numpy()
+        if (left, right) not in self.embedded:
+            ids = torch.tensor(self.tokenizer.child_ids(left, right), dtype=torch.long, device=self.model.device)
+            self.embedded[left, right] = self.heads.embed(ids.view(-1, 3))
+        return self.embedded[left, right]
 
 
 def _least_cost(children: list[Slot], debts: list[Debt]) -> float:

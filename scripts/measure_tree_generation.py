@@ -1,49 +1,23 @@
 """Measures a `tree-generation` checkpoint: the figures of docs/tree-generation.md."""
 
-import math
 import random
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import torch
 import typer
 from aliases import content_words
 from corpus_folder import corpus_folder
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from sentence_quality import Judge, bleu_scores, disagreement, lines, passes_per_word, texts_of, trees_of
 from transformers.utils import logging
 
-from latticework.configuration.base import IGNORED
-from latticework.metrics.generation import bleu, tokenize
-from latticework.pipelines.base import batched
+from latticework.corpora.trees import read_trees, sentences_of
 from latticework.registry import TREE_GENERATION
-from latticework.tokenization.files import read_lines
-
-JUDGE = "openai-community/gpt2"
 
 
-def lines(name: str) -> list[str]:
-    return read_lines(corpus_folder("trees") / f"simple/{name}.txt.gz")
-
-
-class Judge:
-    """GPT-2's perplexity, with each sentence alone after an end-of-text token."""
-
-    def __init__(self) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(JUDGE, pad_token="<|endoftext|>")
-        self.model = AutoModelForCausalLM.from_pretrained(JUDGE)
-
-    @torch.inference_mode()
-    def perplexity(self, texts: Sequence[str]) -> float:
-        loss = count = 0.0
-        for part in batched(sorted(texts, key=len), 32):
-            batch = self.tokenizer(
-                [self.tokenizer.eos_token + text for text in part], padding=True, return_tensors="pt"
-            )
-            labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, IGNORED)
-            tokens = int((labels[:, 1:] != IGNORED).sum())
-            loss, count = loss + tokens * self.model(**batch, labels=labels).loss.item(), count + tokens
-        return math.exp(loss / count)
+def keyword_place(result: dict[str, Any], keyword: str) -> int:
+    """Return the third of the sentence, without its final sign, that the keyword stands in."""
+    forms = [word["form"] for word in result["tree"]]
+    return min(2, int(3 * (forms.index(keyword) + 0.5) / max(len(forms) - 1, 1)))
 
 
 def main(
@@ -51,31 +25,34 @@ def main(
     judged: Annotated[int, typer.Option(help="Sentences for each perplexity.")] = 2000,
     split: Annotated[str, typer.Option(help="valid, to choose settings on.")] = "test",
     temperature: Annotated[float | None, typer.Option(help="In place of the checkpoint's.")] = None,
+    num_redraws: Annotated[int | None, typer.Option(help="In place of the checkpoint's.")] = None,
+    shown: Annotated[int, typer.Option(help="Samples to print.")] = 20,
     model: Path | None = None,
 ) -> None:
-    """Print quality and diversity against Tatoeba, and the first twenty samples."""
+    """Print quality and diversity against Tatoeba, and the first samples."""
     logging.disable_progress_bar()
-    grow, judge, references = TREE_GENERATION.load(model, temperature=temperature), Judge(), lines(f"tatoeba.{split}")
-    texts = [result["generated_text"] for result in grow(num_return_sequences=samples, seed=0)]
-    known = {*lines("tatoeba.train"), *lines("common_voice.train")}
-    print(*texts[:20], sep="\n")
-    print(f"BLEU-5 {bleu(tokenize(texts), tokenize(references)):.1f}, self-BLEU-5 {bleu(tokenize(texts)):.1f}")
+    grow = TREE_GENERATION.load(model, temperature=temperature, num_redraws=num_redraws)
+    judge, references = Judge(), lines(f"simple/tatoeba.{split}")
+    results = grow(num_return_sequences=samples, seed=0)
+    texts, trees = texts_of(results), trees_of(results)
+    known = {*lines("simple/tatoeba.train"), *lines("simple/common_voice.train")}
+    real = sentences_of(read_trees(corpus_folder("trees") / "parsed/tatoeba.valid.conllu.gz"))
+    print(*texts[:shown], sep="\n")
+    print("BLEU-5 {:.1f}, self-BLEU-5 {:.1f}".format(*bleu_scores(texts, references)))
     print(f"copies {sum(text in known for text in texts) / samples:.1%}, distinct {len(set(texts)) / samples:.1%}")
+    print(f"pairs that disagree {disagreement(trees):.1f}%, in real text {disagreement(real):.1f}%")
+    print(f"passes per word {passes_per_word(grow.tokenizer, trees):.2f}")
     print(f"perplexity {judge.perplexity(texts[:judged]):.1f}", flush=True)
     free = grow(num_return_sequences=judged, seed=0, temperature=1, top_p=1)
-    print(
-        f"at temperature 1 with no cut {judge.perplexity([result['generated_text'] for result in free]):.1f}",
-        flush=True,
-    )
+    print(f"at temperature 1 with no cut {judge.perplexity(texts_of(free)):.1f}", flush=True)
 
-    draw = random.Random(0)
-    pairs = [draw.sample(words, 2) for line in references if len(words := content_words(line.partition(" ")[2])) > 1][
-        :judged
-    ]
+    draw, words = random.Random(0), (content_words(line.partition(" ")[2]) for line in references)
+    pairs = [draw.sample(some, 2) for some in words if len(some) > 1][:judged]
     results = [one for [one] in grow([{"keywords": pair, "seed": seed} for seed, pair in enumerate(pairs)])]
     held = sum(set(pair) <= {word["form"] for word in one["tree"]} for pair, one in zip(pairs, results, strict=True))
-    perplexity = judge.perplexity([one["generated_text"] for one in results])
-    print(f"with two keywords {perplexity:.1f}; {held} of {len(pairs)} hold")
+    print(f"with two keywords {judge.perplexity(texts_of(results)):.1f}; {held} of {len(pairs)} hold")
+    places = [keyword_place(one, keyword) for pair, one in zip(pairs, results, strict=True) for keyword in pair]
+    print("keywords in each third of the sentence", *(f"{places.count(third) / len(places):.0%}" for third in range(3)))
 
 
 if __name__ == "__main__":

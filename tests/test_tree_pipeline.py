@@ -1,8 +1,10 @@
 """Controls hold whatever the weights, so these tests use random ones."""
 
 import re
+from dataclasses import replace
 
 import conllu
+import numpy as np
 import pytest
 import torch
 from family import TREES, close_to, idle_parameters, tiny_tree_model
@@ -10,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_trees import AWKWARD, has_crossing
 
+from latticework.pipelines.tree_draws import Dice
 from latticework.tokenization.treebank import parse_conllu
 from latticework.training.iterative_expansion import IterativeExpansionTask
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion
@@ -185,3 +188,52 @@ def test_adapting_keeps_what_the_model_knows_and_adds_what_is_new():
     assert french.labels == ["case", "det", "punct"]
     assert french.tokenizer.unk_token_id not in french.tokenizer.spell("10 000")
     assert "\tcase\t" in french(require=["case"], max_words=3)[0]["conllu"]
+
+
+@given(
+    logits=st.lists(st.floats(-20, 20), min_size=1, max_size=30, unique=True),
+    temperature=st.sampled_from([0, 0.7, 1, 50]),
+    top_p=st.sampled_from([0, 0.3, 0.9, 1]),
+)
+def test_a_quick_draw_is_the_first_of_the_full_order(logits, temperature, top_p):
+    one, other = (Dice(np.random.default_rng(0), temperature, top_p) for _ in range(2))
+    assert one.draw(np.array(logits)) == other.order(np.array(logits))[0]
+
+
+def test_draws_follow_the_softmax_within_the_nucleus():
+    dice = Dice(np.random.default_rng(0), temperature=0.5, top_p=0.85)
+    draws = [dice.draw(np.log([0.1, 0.6, 0.3]) / 2) for _ in range(3000)]
+    assert np.bincount(draws) / 3000 == pytest.approx([0, 2 / 3, 1 / 3], abs=0.03)
+
+
+def test_a_redraw_changes_a_word_of_the_models_own_and_nothing_else():
+    grow = tiny_tree_model(num_redraws=1, coins_words=False)
+    before, after = (grow("", 20, 0, keywords=["dog"], max_words=6, temperature=1, num_redraws=n) for n in (0, 1))
+    changed = []
+    for one, other in zip(before, after, strict=True):
+        pairs = list(zip(one["tree"], other["tree"], strict=True))
+        assert all((old["head"], old["deprel"]) == (new["head"], new["deprel"]) for old, new in pairs)
+        assert "dog" in [new["form"] for _, new in pairs]
+        changed.append(sum(old["form"] != new["form"] for old, new in pairs))
+    assert max(changed) == 1
+
+
+def test_a_model_that_coins_no_words_still_takes_any_keyword():
+    grow = tiny_tree_model(coins_words=False, whole_words=["marmalade"])
+    assert len(grow.tokenizer.spell("marmalade")) == 1
+    forms = {word["form"] for one in grow("", 20, 0, keywords=["Zürich"], max_words=6) for word in one["tree"]}
+    assert forms - set(grow.tokenizer.pieces) == {"Zürich"}
+
+
+def test_an_examples_keywords_are_always_owed():
+    grow = tiny_tree_model()
+    collator = replace(grow.collator(), controls=False)
+    form = next(parse_conllu(TREE.split("\n")))[1].form
+    assert len(collator([{"conllu": TREE}])["debt_ids"]) == 0
+    assert set(collator([{"conllu": TREE, "keywords": [form]}])["debt_ids"][:, 2].tolist()) == {
+        grow.tokenizer.spell(form)[0]
+    }
+
+
+def test_every_process_learns_the_same_vocabulary():
+    assert len({tuple(tiny_tree_model().tokenizer.pieces) for _ in range(4)}) == 1

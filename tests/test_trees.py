@@ -12,6 +12,7 @@ from nltk.translate.bleu_score import corpus_bleu
 from latticework.configuration.levels import Slot, to_sentence
 from latticework.configuration.trees import Word, lift, to_plan
 from latticework.metrics.generation import bleu
+from latticework.metrics.modules import Bleu
 from latticework.tokenization.files import read_lines
 from latticework.tokenization.iterative_expansion_collator import grow
 from latticework.tokenization.treebank import parse_conllu, to_conllu, to_text
@@ -114,6 +115,11 @@ def test_bleu_is_nltks(samples, references):
     others = [samples[:place] + samples[place + 1 :] for place in range(len(samples))]
     for ours, theirs in ((bleu(samples, references), [references] * len(samples)), (bleu(samples), others)):
         assert ours == pytest.approx(100 * corpus_bleu(theirs, samples, [0.2] * 5), abs=1e-6)
+
+
+def test_the_bleu_module_scores_copies_in_full_and_strangers_not_at_all():
+    texts = ["The cat sat on the mat.", "Every dog barks at some strangers!"]
+    assert Bleu().compute(predictions=texts, corpus=texts) == pytest.approx({"bleu": 100, "self_bleu": 0})
 
 
 def test_one_stray_nul_does_not_spoil_a_large_file(tmp_path):

@@ -1,11 +1,13 @@
 """Iterative Expansion's tokenizer: rows of words and placeholders become packed tensors."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, trainers
 from transformers import BatchEncoding
 
@@ -70,22 +72,28 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         vocab_size: int = 6000,
         subwords: bool = True,
         binary: bool = True,
+        whole_words: Iterable[str] = (),
         **options: Any,
     ) -> Self:
-        """Learn all vocabularies from a treebank. Without `subwords`, a word is one piece, or unknown."""
+        """Learn all vocabularies from a treebank. Without `subwords`, a word is one piece, or unknown.
+
+        Each of `whole_words` gets a piece of its own, beyond `vocab_size`.
+        """
         forms = Counter(word.form for sentence in sentences for word in sentence)
         if subwords:
             backend = Tokenizer(models.BPE(unk_token=SPECIAL_TOKENS[UNKNOWN_ID]))
             settings: dict[str, Any] = {"continuing_subword_prefix": LATER, "show_progress": False}
-            backend.train_from_iterator(
-                forms.elements(), trainers.BpeTrainer(vocab_size=vocab_size, special_tokens=SPECIAL_TOKENS, **settings)
-            )
+            # Ties between merges go by id, and later letters get theirs by chance unless they are listed.
+            listed = [*SPECIAL_TOKENS, *sorted({LATER + letter for form in forms for letter in form[1:]})]
+            trainer = trainers.BpeTrainer(vocab_size=vocab_size, special_tokens=listed, **settings)
+            backend.train_from_iterator(forms.elements(), trainer)
+            backend = Tokenizer(backend.model)  # in which they are not special
         else:
             common = dict.fromkeys([*SPECIAL_TOKENS, *(form for form, _ in forms.most_common(vocab_size - 2))])
             backend = Tokenizer(
                 models.WordLevel({form: index for index, form in enumerate(common)}, SPECIAL_TOKENS[UNKNOWN_ID])
             )
-        deprels, sides = vocabularies(sentences, binary)
+        backend, (deprels, sides) = with_pieces(backend, whole_words), vocabularies(sentences, binary)
         special: dict[str, Any] = {"pad_token": SPECIAL_TOKENS[PAD_ID], "unk_token": SPECIAL_TOKENS[UNKNOWN_ID]}
         return cls(deprels, sides, binary, usage=Usage.count(sentences), tokenizer_object=backend, **special, **options)
 
@@ -93,6 +101,14 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
     def labels(self) -> list[str]:
         """The labels that a dependent may have."""
         return sorted(set(self.deprels) - {ROOT, SUBWORD})
+
+    @cached_property
+    def writable(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which pieces the model may begin a word with, and which it may go on with."""
+        is_later = np.array([piece.startswith(LATER) for piece in self.pieces])
+        is_text = np.array([(text := piece.removeprefix(LATER)) == text.strip() != "" for piece in self.pieces])
+        is_text[: len(SPECIAL_TOKENS)] = False
+        return is_text & ~is_later, is_text & is_later
 
     def structure_files(self) -> dict[str, bytes]:
         return {"usage_file": self.usage.to_bytes()}
@@ -128,6 +144,14 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
             owed += [(slot, Debt(form)) for form in ahead[:MAX_HINTS]]
         debts = [[places[slot], *self._debt_ids(debt)] for slot, debt in owed]
         return Pass(positions, [places[slot] for slot in asked], debts)
+
+    def read_gaps(self, row: Sequence[Slot], gaps: Sequence[Slot]) -> Pass:
+        """Ask again about some words of a finished row, in view of all the others."""
+        seen = self.read_row(row, (), None)
+        targets = [place for place, slot in enumerate(row) if slot in gaps]
+        for place in targets:
+            seen.positions[place][0], seen.positions[place][3:5] = PAD_ID, (ASKED, 1)  # with no words to come
+        return seen._replace(targets=targets)
 
     def pack(self, passes: Sequence[Pass]) -> BatchEncoding:
         """Lay rows end to end in sequences of one length. Targets and debts keep their order, and index the grid."""
@@ -177,6 +201,17 @@ def vocabularies(sentences: Iterable[Sentence], binary: bool) -> tuple[list[str]
     basic: set[Side] = {(), *((Label(name),) for name in names)}
     left, right = (basic | {side for is_right, side in seen if is_right == wanted} for wanted in (0, 1))
     return [ROOT, SUBWORD, *names], [sorted(left), sorted(right | {GOES_ON})]
+
+
+def with_pieces(backend: Tokenizer, pieces: Iterable[str]) -> Tokenizer:
+    """Add pieces after the known ones. A word that is a piece is never split."""
+    settings = json.loads(backend.to_str())
+    model = settings["model"]
+    for piece in pieces:
+        model["vocab"].setdefault(piece, len(model["vocab"]))
+    if model["type"] == "BPE":
+        model["ignore_merges"] = True
+    return Tokenizer.from_str(json.dumps(settings))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -1,5 +1,6 @@
 """The metrics as `evaluate` modules. Instantiate them directly: `evaluate.load` would ask the Hub."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import evaluate
@@ -7,6 +8,7 @@ from datasets import Features, List, Value
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import ENTITY
+from latticework.metrics.generation import bleu, tokenize
 from latticework.metrics.ner import span_f1
 from latticework.metrics.ranking import ranking_quality
 from latticework.metrics.sql import sql_accuracy
@@ -35,7 +37,7 @@ class SpanF1(_Metric):
 
 
 class SqlAccuracy(_Metric):
-    """Spider's exact set match and execution accuracy, in percent. `databases` are paths of SQLite files."""
+    """Spider's exact set match and execution accuracy, in percent. `databases` are paths or URLs."""
 
     columns: ClassVar = dict.fromkeys(["predictions", "references", "databases"], Value("string"))
 
@@ -57,3 +59,13 @@ class RankingQuality(_Metric):
             for queries, key in ((predictions, "score"), (references, "grade"))
         )
         return ranking_quality(run, qrels, min_grade)
+
+
+class Bleu(_Metric):
+    """BLEU-5 of sentences against one `corpus` of references for all, and their self-BLEU-5, in percent."""
+
+    columns: ClassVar = {"predictions": Value("string")}
+
+    def _compute(self, predictions: list[str], corpus: Iterable[str]) -> dict[str, Any]:
+        samples = tokenize(predictions)
+        return {"bleu": bleu(samples, tokenize(corpus)), "self_bleu": bleu(samples)}

@@ -6,12 +6,12 @@ from typing import Any
 
 from datasets import Dataset
 
-from latticework.corpora.trees import read_trees, sentences_of
+from latticework.corpora.trees import PARSER, read_trees, sentences_of
 from latticework.registry import TREE_GENERATION
 from latticework.tokenization.files import StrPath
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion, new_iterative_expansion
 from latticework.training.task import Task, TrainingData
-from latticework.tree_generation import IterativeExpansionCollator, IterativeExpansionPipeline
+from latticework.tree_generation import IterativeExpansionPipeline
 
 
 @dataclass
@@ -20,6 +20,9 @@ class IterativeExpansionTask(Task[IterativeExpansionPipeline]):
 
     The score is the log-probability of the sentences with their trees, per word. A sentence has other trees too, so the
     perplexity that follows from it is an upper bound.
+
+    Args:
+        parser: The spaCy model for raw text.
     """
 
     member = TREE_GENERATION
@@ -27,8 +30,10 @@ class IterativeExpansionTask(Task[IterativeExpansionPipeline]):
     dev_size = 500
     uses_muon = True
 
+    parser: str = PARSER
+
     def read(self, path: StrPath) -> Dataset:
-        return read_trees(path)
+        return read_trees(path, self.parser)
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> IterativeExpansionPipeline:
         if backbone is not None:
@@ -39,8 +44,9 @@ class IterativeExpansionTask(Task[IterativeExpansionPipeline]):
         return adapt_iterative_expansion(trained, sentences_of(train))
 
     def prepare(self, pipeline: IterativeExpansionPipeline, train: Dataset) -> TrainingData:
-        collator = IterativeExpansionCollator(pipeline.tokenizer, pipeline.model.config)
-        return TrainingData(train, [10] * len(train), collator)  # rows are packed, so batches need no sorting
+        return TrainingData(
+            train, [10] * len(train), pipeline.collator()
+        )  # rows are packed, so batches need no sorting
 
     def check(self, pipeline: IterativeExpansionPipeline, data: Dataset) -> None:
         labels = {word.deprel for sentence in sentences_of(data) for word in sentence if word.head}

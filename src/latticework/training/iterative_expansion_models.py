@@ -1,14 +1,15 @@
 """Makes `tree-generation` models: new ones for a treebank, and trained ones with room for another."""
 
-import json
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from tokenizers import Tokenizer
+import torch
+from tokenizers.models import BPE
 
 from latticework.configuration.trees import Sentence
-from latticework.tokenization.iterative_expansion import LATER, vocabularies
+from latticework.tokenization.iterative_expansion import LATER, vocabularies, with_pieces
 from latticework.tokenization.usage import Usage
 from latticework.tree_generation import (
     IterativeExpansionConfig,
@@ -17,7 +18,9 @@ from latticework.tree_generation import (
     IterativeExpansionTokenizer,
 )
 
-TOKENIZER_OPTIONS = ("vocab_size", "subwords", "binary", "num_rounds")
+MAX_NEW_WORDS = 8000
+FOREIGN_BIAS = -10.0  # on the words of a language that the model is leaving
+TOKENIZER_OPTIONS = ("vocab_size", "subwords", "binary", "whole_words", "num_rounds")
 
 
 def new_iterative_expansion(sentences: Sequence[Sentence], **settings: Any) -> IterativeExpansionPipeline:
@@ -31,14 +34,14 @@ def new_iterative_expansion(sentences: Sequence[Sentence], **settings: Any) -> I
 def adapt_iterative_expansion(
     trained: IterativeExpansionPipeline, sentences: Sequence[Sentence]
 ) -> IterativeExpansionPipeline:
-    """Take the treebank's labels, expansions and usage in place of the old ones, and add its new characters."""
+    """Take the treebank's labels, expansions and usage in place of the old ones, and add its new pieces."""
     old = trained.tokenizer
     deprels, sides = vocabularies(sentences, old.binary)
-    backend = json.loads(old.backend_tokenizer.to_str())
-    pieces, forms = backend["model"]["vocab"], sorted({word.form for sentence in sentences for word in sentence})
-    letters = [piece for form in forms for piece in (form[0], *(LATER + letter for letter in form[1:]))]
-    for piece in letters if backend["model"]["type"] == "BPE" else forms:
-        pieces.setdefault(piece, len(pieces))
+    counts, backend = Counter(word.form for sentence in sentences for word in sentence), old.backend_tokenizer
+    letters = [piece for form in sorted(counts) for piece in (form[0], *(LATER + letter for letter in form[1:]))]
+    new = [form for form, _ in counts.most_common() if backend.token_to_id(form) is None]
+    words = [] if trained.model.config.coins_words else new[:MAX_NEW_WORDS]  # or else it could never write them
+    pieces = [*letters, *words] if isinstance(backend.model, BPE) else sorted(counts)
     special = {"pad_token": old.pad_token, "unk_token": old.unk_token}
     tokenizer = IterativeExpansionTokenizer(
         deprels,
@@ -46,7 +49,7 @@ def adapt_iterative_expansion(
         old.binary,
         old.num_rounds,
         Usage.count(sentences),
-        tokenizer_object=Tokenizer.from_str(json.dumps(backend)),
+        tokenizer_object=with_pieces(backend, pieces),
         **special,
     )
     config = deepcopy(trained.model.config)
@@ -62,7 +65,30 @@ def adapt_iterative_expansion(
             weight[kept] = known[name][[rows[after[name][index]] for index in kept]]
         else:
             weight[tuple(map(slice, known[name].shape))] = known[name]
+    if words:
+        _start_words(model, tokenizer, old, counts)
     return IterativeExpansionPipeline(model=model, tokenizer=tokenizer, device="cpu")
+
+
+@torch.no_grad()
+def _start_words(
+    model: IterativeExpansionModel,
+    new: IterativeExpansionTokenizer,
+    old: IterativeExpansionTokenizer,
+    counts: Counter[str],
+) -> None:
+    """Start a new word between its old pieces and chance, with the bias of a known word that is as frequent."""
+    embeddings, bias = model.pieces.weight, model.piece_bias.weight[0]
+    frequencies = torch.zeros_like(bias)
+    for form, count in counts.items():
+        frequencies[ids := new.spell(form)] += count
+        if ids[0] >= len(old) and len(ids) == 1:
+            embeddings[ids] = (embeddings[ids] + embeddings[old.spell(form)].mean(dim=0)) / 2**0.5
+    is_seen, is_old = frequencies > 0, torch.arange(len(bias)) < len(old)
+    expected = frequencies.clamp(min=0.1).log() / 2
+    bias[~is_old] = expected[~is_old] + (bias - expected)[is_old & is_seen].mean().nan_to_num()
+    if frequencies[~is_old].sum() > frequencies.sum() / 2:
+        bias[is_old & ~is_seen] += FOREIGN_BIAS
 
 
 def _sizes(tokenizer: IterativeExpansionTokenizer) -> dict[str, Any]:
