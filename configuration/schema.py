@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 COLUMN_TYPES = ("text", "number", "date", "timestamp", "flag", "unknown")  # "date" and "timestamp" are ISO text
@@ -45,6 +46,9 @@ class Schema:
         unsampled: The columns that may hold cells that were not seen.
         textual_numbers: The number columns with cells that are text, each with its markers of a missing value.
         partly_hidden: The tables that have further columns, which `*` would give away.
+        declared: Each column's type as its database names it.
+        paths: The schema and the bare name of each table that is named `schema.table`.
+        exact_names: The names whose letter case counts in PostgreSQL.
     """
 
     tables: dict[Table, list[Column]]
@@ -55,6 +59,9 @@ class Schema:
     unsampled: set[Column] = field(default_factory=set)
     textual_numbers: dict[Column, list[str]] = field(default_factory=dict)
     partly_hidden: set[Table] = field(default_factory=set)
+    declared: dict[Column, str] = field(default_factory=dict)
+    paths: dict[Table, tuple[str, str]] = field(default_factory=dict)
+    exact_names: set[str] = field(default_factory=set)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -88,6 +95,9 @@ class Schema:
         """Look up a table or a column as SQL does, whatever the case."""
         return self._by_name.get((table.lower(), None if column is None else column.lower()))
 
+    def bare_name(self, node: Node) -> str:
+        return self.paths[node][1] if isinstance(node, Table) and node in self.paths else node.name
+
     def join_tree(self, needed: Sequence[Table]) -> dict[Table, Table | None]:
         """Connect tables of one component through few others. Returns each with the earlier one that it is joined to.
 
@@ -105,7 +115,8 @@ class Schema:
     @cached_property
     def _by_name(self) -> dict[tuple[str, str | None], Node]:
         return {
-            (table_of(node).name.lower(), node.name.lower() if isinstance(node, Column) else None): node
+            (name(table_of(node)).lower(), node.name.lower() if isinstance(node, Column) else None): node
+            for name in (self.bare_name, attrgetter("name"))  # the later wins
             for node in self.nodes
         }
 

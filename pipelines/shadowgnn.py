@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from latticework.configuration.schema import Column, table_of
+from latticework.configuration.sql_tree import Statement
 from latticework.modeling.shadowgnn import ShadowGnnModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
+from latticework.pipelines.sql_dialects import checked_dialect, write_sql
 from latticework.pipelines.sql_evidence import Candidate, weigh
 from latticework.pipelines.sql_search import search
-from latticework.pipelines.sql_writer import checked_dialect, write_sql
 from latticework.tokenization.database import Database, as_database, database_of_ddl
 from latticework.tokenization.linking import Question
 from latticework.tokenization.shadowgnn import Reading, ShadowGnnTokenizer
+from latticework.tokenization.shadowgnn_collator import ShadowGnnCollator
 
 MAX_BEAMS = 64
 
@@ -48,6 +50,9 @@ class ShadowGnnPipeline(LatticeworkPipeline):
     tokenizer: ShadowGnnTokenizer  # type: ignore[assignment]
     Database = Database  # for those who run a checkpoint's own code, and so have no package to import it from
 
+    def collator(self) -> ShadowGnnCollator:
+        return ShadowGnnCollator(self.tokenizer)
+
     def convert(self, keyword: str, value: Any) -> Any:
         match keyword if value is not None else None:
             case "database":
@@ -72,9 +77,10 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         if not isinstance(text, str):
             raise TypeError(f"A request needs a question, as a string, but got {type(text).__name__}.")
         if database is None:
-            raise ValueError("A question needs a database: give database=, a SQLite file or a Database, or ddl=.")
+            raise ValueError("A question needs a database: give database=, a file, a URL or a Database, or ddl=.")
         if options.get("execute") and database.source is None:
-            raise ValueError("execute=True needs a database file: DDL has no rows.")
+            raise ValueError("execute=True needs a database: DDL has no rows.")
+        options.setdefault("dialect", database.source.dialect if database.source else "sqlite")
         options.setdefault("min_score", self.model.config.min_score)
         return Inquiry(self.tokenizer.read(Question(text, database)), **options)
 
@@ -109,7 +115,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         if result["score"] < inquiry.min_score:
             message = f"No query is likely to answer this: the best one scores below min_score={inquiry.min_score:g}."
             return result | {"sql": None, "reason": "low_score", "message": message, "alternatives": answers}
-        return result | _execute(inquiry, best.sql) if inquiry.execute else result
+        return result | _execute(inquiry, best.statement) if inquiry.execute else result
 
     def _converted(self, given: Mapping[str, Any], seen: dict[tuple[str, int], tuple[Any, Any]]) -> Request:
         """`ddl` is another way to give the database, so that the nearest of either wins."""
@@ -121,9 +127,11 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         return super()._converted(given, seen)
 
 
-def _execute(inquiry: Inquiry, sql: str) -> dict[str, Any]:
-    source = inquiry.reading.question.database.source
+def _execute(inquiry: Inquiry, statement: Statement) -> dict[str, Any]:
+    database = inquiry.reading.question.database
+    source = database.source
     assert source is not None
+    sql = write_sql(statement, database.schema, source.dialect)
     try:
         return source.run(sql, inquiry.max_rows, inquiry.timeout)._asdict()
     except TimeoutError as error:

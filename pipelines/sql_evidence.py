@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from latticework.configuration.schema import Node
 from latticework.configuration.sql_tree import Statement, nodes_of
+from latticework.pipelines.sql_dialects import write_sql
 from latticework.pipelines.sql_search import Parse
-from latticework.pipelines.sql_writer import write_sql
 from latticework.tokenization.linking import Link, Question
 from latticework.tokenization.literals import column_of, doubt, fill_values, literals_of, substitution
 

@@ -1,9 +1,10 @@
-"""Writes a derived tree as SQL. Names are quoted where they need it, and text is always escaped."""
+"""Writes a derived tree as SQLite's SQL. Names are quoted where they need it, and text is always escaped."""
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
-from latticework.configuration.schema import Column, Schema
+from latticework.configuration.schema import Column, Schema, Table
 from latticework.configuration.sql_tree import (
     ARITHMETIC,
     NULL_TESTS,
@@ -31,47 +32,25 @@ _KEYWORDS = """
     reindex release rename replace restrict returning right rollback row rows savepoint select set some table temp
     temporary then ties to trailing transaction trigger true unbounded union unique update user using vacuum values
     view virtual when where window with without xor
+    analyse asymmetric authorization binary collation concurrently current_catalog current_role current_schema freeze
+    localtime localtimestamp placing session_user similar symmetric system_user tablesample variadic verbose
 """
 KEYWORDS = frozenset(_KEYWORDS.split())  # SQLite's, and those that other dialects reserve
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-DIALECTS = ("sqlite", "postgres", "mysql", "duckdb", "tsql", "oracle", "snowflake", "bigquery", "spark", "trino")
 
 
-def checked_dialect(dialect: object) -> str:
-    name = str(dialect).lower().replace("postgresql", "postgres")
-    if name not in DIALECTS:
-        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}.")
-    return name
-
-
-def write_sql(statement: Statement, schema: Schema, dialect: str = "sqlite") -> str:
-    if dialect == "sqlite":
-        return _Writer(schema).statement(statement)
-    try:
-        from sqlglot import Dialect, exp, parse_one
-    except ImportError as error:
-        raise ImportError(f"Writing {dialect} needs sqlglot: pip install sqlglot") from error
-    tree = parse_one(_Writer(schema, quote_all=True).statement(statement), dialect="sqlite")
-    for identifier in tree.find_all(exp.Identifier):
-        identifier.set("quoted", not _is_plain(identifier.name))
-    for ordered in tree.find_all(exp.Ordered):
-        if ordered.args.get("nulls_first"):  # SQLite's default, which nobody asked for: take the dialect's own
-            ordered.set("nulls_first", Dialect.get_or_raise(dialect).NULL_ORDERING == "nulls_are_small")
-    return tree.sql(dialect)
-
-
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     return bool(PLAIN_NAME.fullmatch(name)) and name.lower() not in KEYWORDS
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else repr(value)
 
 
 @dataclass(frozen=True)
-class _Writer:
+class Writer:
     schema: Schema
     quote_all: bool = False
     qualify: bool = False
@@ -81,24 +60,31 @@ class _Writer:
             return f"SELECT count(*) FROM ({self.statement(statement.inner)}) AS counted"
         sides = []
         for query in statement.queries:
-            text = _Writer(self.schema, self.quote_all, len(query.tables) > 1).query(query, without_nulls)
+            text = self.within(query).query(query, without_nulls)
             sides.append(f"SELECT * FROM ({text}) AS sorted" if query.order and statement.rule != "query" else text)
         return f" {statement.rule.upper()} ".join(sides)
+
+    def within(self, query: Query) -> Self:
+        return type(self)(self.schema, self.quote_all, qualify=len(query.tables) > 1)
+
+    def after_grouping(self, query: Query) -> Self:
+        """Return the writer of the clauses that see groups in place of rows."""
+        return self
 
     def query(self, query: Query, without_nulls: bool) -> str:
         """`without_nulls` is for the list of a NOT IN, in which one NULL would make the test fail for every row."""
         where, item = query.where, query.select[0]
-        schema = self.schema
+        schema, grouped = self.schema, self.after_grouping(query)
         if without_nulls and item.column in schema.with_nulls | (schema.unsampled - schema.primary_keys):
             not_null = Condition("test", left=item, operator="is not null")
             where = not_null if where.rule == "none" else Condition("and", [where, not_null])
         clauses = {
-            "SELECT DISTINCT" if query.distinct == "distinct" else "SELECT": self.items(query),
+            "SELECT DISTINCT" if query.distinct == "distinct" else "SELECT": grouped.items(query),
             "FROM": self.sources(query),
             "WHERE": self.condition(where),
             "GROUP BY": ", ".join(map(self.expression, query.group)),
-            "HAVING": self.condition(query.having),
-            "ORDER BY": ", ".join(map(self.ordering, query.order)),
+            "HAVING": grouped.condition(query.having),
+            "ORDER BY": ", ".join(map(grouped.ordering, query.order)),
             "LIMIT": {"none": "", "one": "1", "many": str(query.count.value)}[query.limit],
         }
         return " ".join(f"{keyword} {text}" for keyword, text in clauses.items() if text)
@@ -109,11 +95,13 @@ class _Writer:
         return ", ".join(map(self.expression, query.select))
 
     def sources(self, query: Query) -> str:
-        text = self.name(query.tables[0].name)
+        text = self.table(query.tables[0])
         for table, key in zip(query.tables[1:], query.joins, strict=True):
-            pairs = (f"{self.column(one)} = {self.column(other)}" for one, other in zip(*key, strict=True))
-            text += f" JOIN {self.name(table.name)} ON {' AND '.join(pairs)}"
+            text += f" JOIN {self.table(table)} ON {' AND '.join(map(self.join, *key))}"
         return text
+
+    def join(self, one: Column, other: Column) -> str:
+        return f"{self.column(one)} = {self.column(other)}"
 
     def ordering(self, ordering: Ordering) -> str:
         key, column = self.quantity(ordering.key), ordering.key.column
@@ -148,9 +136,9 @@ class _Writer:
     def comparison(self, left: str, operator: str, operand: Operand) -> str:
         match operand.value:
             case AnyCase(_, cells) if cells:
-                return f"{left} {'IN' if operator == '=' else 'NOT IN'} ({', '.join(map(_literal, cells))})"
+                return f"{left} {'IN' if operator == '=' else 'NOT IN'} ({', '.join(map(literal, cells))})"
             case AnyCase(text):
-                return f"lower({left}) {operator} lower({_literal(text)})"
+                return f"lower({left}) {operator} lower({literal(text)})"
             case Period(start, end):
                 return {
                     "=": f"{left} >= '{start}' AND {left} < '{end}'",
@@ -163,7 +151,7 @@ class _Writer:
         return f"{left} {operator} {self.operand(operand)}"
 
     def operand(self, operand: Operand) -> str:
-        return _literal(operand.value) if operand.expression is None else self.expression(operand.expression)
+        return literal(operand.value) if operand.expression is None else self.expression(operand.expression)
 
     def expression(self, expression: Expression) -> str:
         rule, operands = (
@@ -186,11 +174,14 @@ class _Writer:
         if expression.column is None or expression.column not in self.schema.textual_numbers:
             return text
         for marker in self.schema.textual_numbers[expression.column]:
-            text = f"NULLIF({text}, {_literal(marker)})"
+            text = f"NULLIF({text}, {literal(marker)})"
         return f"CAST({text} AS REAL)"
 
     def column(self, column: Column) -> str:
-        return f"{self.name(column.table.name)}.{self.name(column.name)}" if self.qualify else self.name(column.name)
+        return f"{self.table(column.table)}.{self.name(column.name)}" if self.qualify else self.name(column.name)
+
+    def table(self, table: Table) -> str:
+        return ".".join(map(self.name, self.schema.paths.get(table, table)))
 
     def name(self, name: str) -> str:
-        return name if _is_plain(name) and not self.quote_all else quoted(name)
+        return name if is_plain(name) and not self.quote_all else quoted(name)

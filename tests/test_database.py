@@ -130,6 +130,19 @@ def test_dumps_are_read(dump):
     assert database.names.words[database.schema.find("orders", "placed")] == ["placed", "time", "of", "order"]
 
 
+def test_a_view_of_mysqldump_is_read_and_hides_what_is_excluded():
+    dump = f"""{MYSQL_DUMP}
+/*!50001 CREATE VIEW `contacts` AS SELECT
+ 1 AS `mail`*/;
+/*!50001 DROP VIEW IF EXISTS `contacts`*/;
+/*!50001 CREATE ALGORITHM=UNDEFINED */
+/*!50013 DEFINER=`root`@`localhost` SQL SECURITY DEFINER */
+/*!50001 VIEW `contacts` AS select `customers`.`email` AS `mail` from `customers` */;
+"""
+    assert columns_of(Database(ddl=dump))["contacts"] == ["mail"]
+    assert "contacts" not in columns_of(Database(ddl=dump, exclude=["customers.email"]))
+
+
 def test_ddl_is_not_executed(tmp_path):
     assert columns_of(Database(ddl=f"ATTACH '{tmp_path}/new' AS new; CREATE TABLE t (x) WITHOUT ROWID")) == {"t": ["x"]}
     assert not list(tmp_path.iterdir())
@@ -309,7 +322,7 @@ def test_no_table_of_a_script_is_lost():
 
 
 @pytest.mark.parametrize(
-    "second", ["CREATE TABLE hr.t (y int)", "ALTER TABLE t DROP COLUMN x", "ALTER TABLE t RENAME TO u"]
+    "second", ["CREATE TABLE public.T (y int)", "ALTER TABLE t DROP COLUMN x", "ALTER TABLE t RENAME TO u"]
 )
 def test_ddl_that_would_be_misread_is_refused(second):
     with pytest.raises(ValueError, match="Line 2"):

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from latticework import Database
 from latticework.configuration.sql_grammar import OutsideGrammarError, teach
 from latticework.metrics.sql_execution import execution_match
+from latticework.pipelines.sql_dialects import DIALECTS, write_sql
 from latticework.pipelines.sql_search import Hypothesis
-from latticework.pipelines.sql_writer import DIALECTS, write_sql
 from latticework.tokenization.linking import Question
 from latticework.tokenization.literals import fill_values
 from latticework.tokenization.shadowgnn import Reading

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from huggingface_hub import CommitInfo
 from numpy.typing import NDArray
 from transformers import TokenizersBackend
 
 from latticework.configuration.base import LatticeworkConfig
+from latticework.configuration.sharing import push
 from latticework.portable import Portable, write_code
 
 T = TypeVar("T")
@@ -29,6 +31,10 @@ class LatticeworkTokenizer(Portable, TokenizersBackend):
     def convert_to_native_format(cls, trust_remote_code: bool = False, **kwargs: Any) -> dict[str, Any]:
         """Keep `tokenizer.json` whole. The stock method would rebuild it from its bare vocabulary."""
         return kwargs
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
+        """Upload the vocabulary with its lexicon or graph. `own_entries=False` leaves a user's own entries out."""
+        return push(repo_id, self.save_pretrained, **options)
 
     def structure_files(self) -> dict[str, bytes]:
         """Return the content of this tokenizer's own files, by their keys in `vocab_files_names`."""

@@ -1,9 +1,9 @@
 """What a database declares about itself, and a sample of what it holds, whatever it was read from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from latticework.configuration.schema import Column, Key, Node, Schema, Table
 from latticework.tokenization.words import split_name
@@ -36,6 +36,16 @@ class Sample(NamedTuple):
     is_unique: bool
     has_nulls: bool
 
+    @classmethod
+    def from_counts(cls, counts: Sequence[Sequence[Any]], max_rows: int, max_values: int) -> Self:
+        """`counts` are the commonest cells of a column's first rows, each with its number of rows."""
+        return cls(
+            values=[value for value, _ in counts if value not in (None, b"")],
+            is_whole=len(counts) < max_values and sum(rows for _, rows in counts) < max_rows,
+            is_unique=all(rows == 1 for _, rows in counts),
+            has_nulls=any(value is None for value, _ in counts),
+        )
+
 
 @dataclass
 class Catalog:
@@ -45,6 +55,15 @@ class Catalog:
     views: dict[Table, set[tuple[str, str]]] = field(default_factory=dict)  # the lower-case columns that each reads
     generated: set[Column] = field(default_factory=set)  # computed from others of their table
     comments: dict[Node, str] = field(default_factory=dict)
+    partly_hidden: set[Table] = field(default_factory=set)  # these three as in `Schema`
+    paths: dict[Table, tuple[str, str]] = field(default_factory=dict)
+    exact_names: set[str] = field(default_factory=set)
+
+    def table_in(self, schema: str, name: str) -> Table:
+        """Name a table. One of the default schema, which is given as "", has its bare name."""
+        table = Table(f"{schema}.{name}" if schema else name)
+        self.paths |= {table: (schema, name)} if schema else {}
+        return table
 
 
 class CatalogNames:
@@ -52,13 +71,20 @@ class CatalogNames:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.schema = Schema({table: list(columns) for table, columns in catalog.tables.items()}, {})
+        self.schema = Schema(
+            {table: list(columns) for table, columns in catalog.tables.items()}, {}, paths=catalog.paths
+        )
         self.by_name: dict[str, list[Node]] = {}
         for column in (column for columns in catalog.tables.values() for column in columns):
             self.by_name.setdefault(column.name.lower(), []).append(column)
             self.by_name[f"{column.table.name}.{column.name}".lower()] = [column]
         for table in catalog.tables:
             self.by_name.setdefault(table.name.lower(), []).insert(0, table)
+        for table, columns in catalog.tables.items():  # a table also answers to its name with or without its schema
+            other = catalog.paths[table][1] if table in catalog.paths else f"public.{table.name}"
+            self.by_name.setdefault(other.lower(), []).append(table)
+            for column in columns:
+                self.by_name.setdefault(f"{other}.{column.name}".lower(), []).append(column)
 
     def nodes(self, names: str | Iterable[str], every: bool = False) -> list[Node]:
         """A name without a table is all columns of that name, or a table if there is one; with `every`, both."""
@@ -73,7 +99,7 @@ class CatalogNames:
 
     def column(self, name: str) -> Column:
         match self.nodes(name):
-            case [Column() as column]:
+            case [Column() as column, *others] if not others or "." in name:
                 return column
         raise ValueError(f"A foreign key joins two columns, each named as table.column; {name!r} is none.")
 

@@ -21,32 +21,42 @@ _COMMON = r"""
 LEXEMES = re.compile(_COMMON + r"'[^']*'?", re.VERBOSE | re.DOTALL | re.MULTILINE)
 MYSQL_LEXEMES = re.compile(_COMMON + r"'(?:[^'\\]|\\.)*'?", re.VERBOSE | re.DOTALL | re.MULTILINE)
 WANTED = re.compile(
-    r"CREATE\s+(?:\w+\s+){0,3}?(?:TABLE|VIEW)\b|DROP\s+(?:TABLE|VIEW)\b|ALTER\s+TABLE\s.*\s(?:ADD|DROP|RENAME)\s"
-    r"|COMMENT\s+ON\s+(?:TABLE|VIEW|COLUMN)\s",
+    r"CREATE\s+(?:[\w=]+\s+){0,3}?(?:TABLE|VIEW)\b|DROP\s+(?:TABLE|VIEW)\b|ALTER\s+TABLE\s.*\s(?:ADD|DROP|RENAME)\s"
+    r"|COMMENT\s+ON\s+(?:TABLE|(?:MATERIALIZED\s+)?VIEW|COLUMN)\s",
     re.IGNORECASE | re.DOTALL,
 )
 MYSQL_ONLY = re.compile(
     r"\bENGINE\s*=|,\s*(?:UNIQUE\s+)?(?:KEY|INDEX)\s+\S+\s*\(\D", re.IGNORECASE
 )  # others see a column KEY
-SQLITE_OPTIONS = re.compile(r"(?<=\))[\s,]*(?:(?:WITHOUT\s+ROWID|STRICT)[\s,]*)+$", re.IGNORECASE)
+MYSQL_VIEW = re.compile(r"/\*!50001 (.*?)\*/", re.DOTALL)  # mysqldump hides its views from older servers
+DEFAULT_SCHEMAS = ("public", "main", "dbo", "temp")
+PARTITION = re.compile(r"ALTER\s+TABLE\s.*\sATTACH\s+PARTITION\s+(.+?)\s+(?:FOR|DEFAULT)\b", re.IGNORECASE | re.DOTALL)
+LAST_OPTIONS = re.compile(  # of SQLite's tables, and of views. They say nothing about columns
+    r"(?<=\))[\s,]*(?:(?:WITHOUT\s+ROWID|STRICT)[\s,]*)+$|\bWITH\s+(?:(?:NO\s+)?DATA|(?:\w+\s+)?CHECK\s+OPTION)$",
+    re.IGNORECASE,
+)
 
 
 def read_ddl(text: str) -> Catalog:
     catalog, queries = Catalog(), {}
-    for line, source in _statements(text):
+    for line, source in _statements(MYSQL_VIEW.sub(r" \1 ", text)):
+        if partition := PARTITION.match(source):
+            source = f"DROP TABLE {partition[1]}"
         if not WANTED.match(source):
             continue
-        match _parse(SQLITE_OPTIONS.sub("", source)):
+        match _parse(LAST_OPTIONS.sub("", source)):
             case exp.Create() as statement:
-                table = _known(_table_name(statement.this), catalog)
+                table = _known(statement.this, catalog)
+                if statement.find(exp.PartitionedOfProperty):
+                    continue  # its rows are its parent's
                 if table in catalog.tables and not (statement.args.get("replace") or statement.args.get("exists")):
                     raise ValueError(f"Line {line} of the DDL creates a second table called {table.name}.")
                 _read_create(statement, table, catalog)
                 queries[table] = statement.expression
             case exp.Drop() as statement:
                 for dropped in statement.find_all(exp.Table):
-                    catalog.tables.pop(_known(dropped.name, catalog), None)
-            case exp.Alter() as statement if (table := _known(statement.this.name, catalog)) in catalog.tables:
+                    catalog.tables.pop(_known(dropped, catalog), None)
+            case exp.Alter() as statement if (table := _known(statement.this, catalog)) in catalog.tables:
                 for action in statement.args["actions"]:
                     if isinstance(action, exp.RenameColumn | exp.AlterRename) or action.args.get("kind") == "COLUMN":
                         raise ValueError(
@@ -54,7 +64,7 @@ def read_ddl(text: str) -> Catalog:
                         )
                     _read_definition(action, table, catalog)
             case exp.Comment() as statement:
-                target, table = statement.this, _known(statement.this.text("table") or statement.this.name, catalog)
+                target, table = statement.this, _known(statement.this, catalog)
                 node = Column(table, target.name) if isinstance(target, exp.Column) else table
                 catalog.comments[node] = statement.expression.name
             case None if re.match(r"CREATE\s+(?!VIRTUAL)", source, re.IGNORECASE):
@@ -97,16 +107,19 @@ def _parse(source: str) -> exp.Expr | None:
     return None
 
 
-def _known(name: str, catalog: Catalog) -> Table:
-    return next((table for table in catalog.tables if table.name.lower() == name.lower()), Table(name))
-
-
-def _table_name(target: exp.Expr) -> str:
-    return str((target.this if isinstance(target, exp.Schema) else target).name)
+def _known(target: exp.Expr, catalog: Catalog) -> Table:
+    """Return the table that a name, or a column's name, refers to: spelt as it was created, if it was."""
+    target = target.this if isinstance(target, exp.Schema) else target
+    schema, name = target.text("db"), target.text("table") or target.name
+    table = catalog.table_in("" if schema.lower() in DEFAULT_SCHEMAS else schema, name)
+    return next((known for known in catalog.tables if known.name.lower() == table.name.lower()), table)
 
 
 def _read_create(statement: exp.Create, table: Table, catalog: Catalog) -> None:
-    catalog.tables[table] = {}
+    parents = [_known(one, catalog) for part in statement.find_all(exp.InheritsProperty) for one in part.expressions]
+    inherited = [item for parent in parents for item in catalog.tables.get(parent, {}).items()]
+    catalog.tables[table] = {Column(table, column.name): kind for column, kind in inherited}
+    catalog.exact_names |= {name.name for name in statement.find_all(exp.Identifier) if name.quoted}
     for definition in statement.this.expressions:
         _read_definition(definition, table, catalog)
     if comment := statement.find(exp.SchemaCommentProperty):
@@ -115,9 +128,7 @@ def _read_create(statement: exp.Create, table: Table, catalog: Catalog) -> None:
 
 def _read_view(view: Table, query: exp.Query, catalog: Catalog) -> None:
     """Work out a view's columns, and which others it may read: all of its sources', if it has a star anywhere."""
-    sources = {
-        one.alias_or_name: catalog.tables.get(_known(one.name, catalog), {}) for one in query.find_all(exp.Table)
-    }
+    sources = {one.alias_or_name: catalog.tables.get(_known(one, catalog), {}) for one in query.find_all(exp.Table)}
     types = {column.name: kind for columns in sources.values() for column, kind in columns.items()}
     names: list[str] = []
     for item in query.selects:
@@ -149,7 +160,7 @@ def _read_definition(definition: exp.Expr, table: Table, catalog: Catalog) -> No
     for reference in definition.find_all(exp.Reference):
         holder, target = reference.parent, reference.this
         columns = [Column(table, name) for name in _names(holder)] if isinstance(holder, exp.ForeignKey) else own
-        catalog.references.append(Reference(columns, _table_name(target), _names(target)))
+        catalog.references.append(Reference(columns, _known(target, catalog).name, _names(target)))
 
 
 def _names(node: exp.Expr) -> list[str]:

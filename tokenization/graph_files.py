@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from latticework.tokenization.files import StrPath, read_lines
-from latticework.tokenization.tables import MAX_TITLE, header_of, read_rows
+from latticework.tokenization.faults import reject
+from latticework.tokenization.files import CHUNK, StrPath, existing_file, read_lines, stream_lines
+from latticework.tokenization.tables import MAX_TITLE, header_of, read_rows, unguarded
 
 Triple = tuple[str, str, str]
 
@@ -15,15 +16,18 @@ SYNONYM = "synonym_of"  # the relation of a glossary's two columns
 _HEADS = "head,subject,source,from,term,alias,acronym,abbreviation,abbr,short,code,synonym"
 _TAILS = "tail,object,target,to,meaning,name,definition,description,expansion,long,full name,full form,stands for,term"
 HEADERS = [set(names.split(",")) for names in (_HEADS, "relation,predicate,rel,type", _TAILS)]
+ASSERTION = "/a/["
 JSON_START = re.compile(r"""[\[{]\s*(?:["\[\]{}]|$)""")
 
 
 def read_graph(path: StrPath) -> Iterator[Any]:
+    if existing_file(path).stat().st_size > CHUNK and next(stream_lines(path)).startswith(ASSERTION):
+        return _read_assertions(stream_lines(path), path)  # all of ConceptNet is too large to be read whole
     lines = read_lines(path)
-    first = next((line.strip() for line in lines if line.strip()), "")
+    first = next(filter(str.strip, lines), "").strip()
     if JSON_START.match(first):
         return _read_json(lines, path)
-    if first.startswith("/a/["):
+    if first.startswith(ASSERTION):
         return _read_assertions(lines, path)
     return _read_table(["" if line.startswith("# ") and "\t" not in line else line for line in lines], path)
 
@@ -39,10 +43,11 @@ def _read_table(lines: list[str], path: StrPath) -> Iterator[Triple]:
         while len(cells) > 2 and not cells[-1]:
             cells.pop()
         if len(cells) not in (2, 3) or not all(cells):
-            raise ValueError(f"{path}, line {number}: expected a term and its meaning, or head, relation and tail.")
-        if len(cells) != (width := width or len(cells)) and "\t" not in lines[number - 1]:
-            raise ValueError(f"{path}, line {number}: {len(cells)} cells after rows of {width}. Is a quote missing?")
-        yield cells[0], cells[1] if len(cells) == 3 else SYNONYM, cells[-1]
+            reject(path, number, "expected a term and its meaning, or head, relation and tail.")
+        elif len(cells) != (width := width or len(cells)) and "\t" not in lines[number - 1]:
+            reject(path, number, f"{len(cells)} cells after rows of {width}. Is a quote missing?")
+        else:
+            yield unguarded(cells[0]), unguarded(cells[1]) if len(cells) == 3 else SYNONYM, unguarded(cells[-1])
 
 
 def _header_order(cells: list[str]) -> list[int]:
@@ -70,12 +75,12 @@ def _from_record(record: dict[str, Any]) -> object:
     return tuple(values[column] for column in order) or record
 
 
-def _read_assertions(lines: list[str], path: StrPath) -> Iterator[Triple]:
+def _read_assertions(lines: Iterable[str], path: StrPath) -> Iterator[Triple]:
     """Keep the edges between two English concepts."""
     for number, line in enumerate(lines, start=1):
         cells = line.split("\t")
         if len(cells) < 4 and line.strip():
-            raise ValueError(f"{path}, line {number}: an assertion has a URI, a relation, a start and an end.")
+            reject(path, number, "an assertion has a URI, a relation, a start and an end.")
         if len(cells) >= 4 and cells[2].startswith("/c/en/") and cells[3].startswith("/c/en/"):
             head, tail = (cell.split("/")[3].replace("_", " ") for cell in cells[2:4])
             yield head, cells[1].removeprefix("/r/"), tail

@@ -14,7 +14,7 @@ from latticework.configuration.kerm import BRIDGE_FEATURES, KermConfig
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
 from latticework.tokenization.kerm_features import Features
 from latticework.tokenization.knowledge_graph import KnowledgeGraph, Triples, as_graph
-from latticework.tokenization.meta_graph import SENTENCE, Knowledge, MetaGraph, key_sentence
+from latticework.tokenization.meta_graph import SENTENCE, Knowledge, Mentions, MetaGraph, key_sentence
 from latticework.tokenization.words import without_surrogates
 
 WIDTHS = {"node_name_ids": 1, "edge_name_ids": 1, "edge_ids": 4, "bridge_ids": 4, "ghost_ids": 4}
@@ -113,10 +113,15 @@ class KermTokenizer(LatticeworkTokenizer):
         return [passage[offsets[start][0] : offsets[start + room - 1][1]] for start in starts]
 
     def meta_graph(
-        self, query: str, passage: str, knowledge: Knowledge, word_vectors: Tensor | None = None
+        self,
+        query: str,
+        passage: str,
+        knowledge: Knowledge,
+        word_vectors: Tensor | None = None,
+        in_query: Mentions | None = None,
     ) -> MetaGraph:
-        """`word_vectors`, the backbone's input embeddings, are needed to find a key sentence."""
-        in_query = knowledge.recognize(query)
+        """`word_vectors`, the backbone's input embeddings, find a key sentence. `in_query` may be known already."""
+        in_query = knowledge.recognize(query) if in_query is None else in_query
         if not in_query:
             return NO_GRAPH
         if self.use_key_sentence and (sentences := list(SENTENCE.finditer(passage))):

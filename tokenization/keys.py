@@ -75,7 +75,9 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
 
 
 def _name(node: Node) -> tuple[str, ...]:
-    words = tuple(map(stem, split_name(node.name)))
+    words = tuple(
+        map(stem, split_name(node.name.rpartition(".")[2] or node.name if isinstance(node, Table) else node.name))
+    )
     return words[1:] if isinstance(node, Table) and len(words) > 1 and words[0] in PREFIXES else words
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from latticework.tokenization.faults import reject
 from latticework.tokenization.files import StrPath, read_lines
 
 WORD_HEADERS = {"word", "words", "term", "name", "entry", "entity", "text", "词", "词语", "词条", "名称"}
@@ -32,9 +33,15 @@ def read_lexicon(path: StrPath) -> Iterable[object]:
         lines = ["" if line.startswith(("# ", "sep=")) else line for line in lines]  # comments, and Excel's own line
         separator = _separator(lines, is_csv=".csv" in suffixes)
         rows = _split_at_spaces(lines) if separator is None else _split_at(separator, lines)
-        return [_entry(number, row) for number, row in _below_header([row for row in rows if any(row[1])])]
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}, {error}") from error
+    entries = []
+    for number, row in _below_header([row for row in rows if any(row[1])]):
+        try:
+            entries.append(_entry(row))
+        except ValueError as error:
+            reject(path, number, error)
+    return entries
 
 
 def _read_json(text: str) -> Iterable[object]:
@@ -44,14 +51,14 @@ def _read_json(text: str) -> Iterable[object]:
     return entries.items() if isinstance(entries, dict) else entries
 
 
-def _entry(number: int, row: list[str]) -> tuple[str, str | None]:
+def _entry(row: list[str]) -> tuple[str, str | None]:
     """Pick word and type from a row. jieba's parts of speech become PER, LOC, ORG or no type."""
     typed = TYPED_BY_HAND.fullmatch(row[0]) if len(row) == 1 else None
     word, *others = typed.groups() if typed else row
     types = [field for field in others if field and not FREQUENCY.fullmatch(field)]
     if not word or len(types) > 1:
         raise ValueError(
-            f"line {number}: expected a word, then at most a frequency and a type, not {row}. "
+            f"expected a word, then at most a frequency and a type, not {row}. "
             "A header with the columns 'word' and 'type' allows any layout."
         )
     if not types:

@@ -147,6 +147,8 @@ def _gives(candidate: Operand, test: Condition | None, question: Question) -> bo
     wanted, value = candidate.value, _value(candidate, test, question)
     if isinstance(value, Period):
         return value == read_period(str(wanted)) or str(wanted).removesuffix(" 00:00:00") == value.start
+    if isinstance(candidate.start, str) and str(wanted) in ("0", "1"):  # TRUE is read as 1, however cells spell it
+        return (candidate.start == "true") == (str(wanted) == "1")
     with suppress(ValueError, TypeError):
         return float(wanted) == float(value)  # type: ignore[arg-type]
     given = stems(value.text if isinstance(value, AnyCase) else str(value))

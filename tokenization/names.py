@@ -11,14 +11,20 @@ MAX_NAME = 10  # words of a name or a description that the encoder reads; all of
 
 class NameIndex:
     def __init__(
-        self, nodes: Sequence[Node], descriptions: Mapping[Node, str], synonyms: Iterable[tuple[str, Node]]
+        self,
+        nodes: Sequence[Node],
+        descriptions: Mapping[Node, str],
+        synonyms: Iterable[tuple[str, Node]],
+        bare: Mapping[Node, str],
     ) -> None:
-        self.words = {node: split_name(descriptions.get(node, node.name))[:MAX_NAME] for node in nodes}
+        """`bare` has the tables that go by their names without their schemas."""
+        names = {node: bare.get(node, node.name) for node in nodes}
+        self.words = {node: split_name(descriptions.get(node, names[node]))[:MAX_NAME] for node in nodes}
         self.whole: dict[str, list[Node]] = defaultdict(list)  # by joined stems: "first name" finds firstname
         self.parts: dict[str, list[Node]] = defaultdict(list)
         self.synonyms: dict[str, Node] = {}
         for node in nodes:
-            for words in map(split_name, {node.name, descriptions.get(node, node.name)}):
+            for words in map(split_name, {names[node], descriptions.get(node, names[node])}):
                 for key in {"".join(map(stem, words)), stem("".join(words))}:
                     self.whole[key].append(node)
                 for part in {stem(word) for word in words if word not in STOP_WORDS}:

@@ -147,11 +147,11 @@ class _Reader:
             return Condition("test", left=left, operator="is null")
         if isinstance(node, exp.Between):
             operands = [self.operand(node.args["low"]), self.operand(node.args["high"])]
-        elif type(node) in COMPARISONS or isinstance(node, exp.Like):
+        elif type(node) in COMPARISONS or isinstance(node, exp.Like | exp.ILike):
             operands = [self.operand(right)]
         else:
             raise _outside(node)
-        if isinstance(node, exp.Like):
+        if isinstance(node, exp.Like | exp.ILike):
             ends = str(operands[0].value).startswith("%"), str(operands[0].value).endswith("%")
             operator = {(False, True): "starts with", (True, False): "ends with"}.get(ends, "contains")
         return Condition("test", left=left, operator=operator, operands=operands)
@@ -160,12 +160,13 @@ class _Reader:
         source = clause.this
         if not isinstance(source, exp.Table) or clause.args.get("side"):
             raise _outside(clause)
-        table = self.schema.find(source.name)
+        table = self.schema.find(f"{source.db}.{source.name}") or self.schema.find(source.name)
         if not isinstance(table, Table):
             raise ValueError(f"the database has no table {source.name}")
         if table in self.tables.values():
             raise OutsideGrammarError(f"the grammar cannot join {table.name} twice")
-        self.tables[source.alias_or_name.lower()] = table
+        alias = source.alias_or_name.lower()
+        self.tables[table.name.lower() if alias in self.tables else alias] = table
 
     def _aliased(self, node: exp.Column) -> Expression:
         return _Reader(self.schema, self.tables).expression(self.items[node.name.lower()])
@@ -192,7 +193,11 @@ class _Reader:
 
     def _column(self, node: exp.Column) -> Column | None:
         qualifier = node.table.lower()
-        tables = [table for alias, table in self.tables.items() if qualifier in ("", alias, table.name.lower())]
+        tables = [
+            table
+            for alias, table in self.tables.items()
+            if qualifier in ("", alias, self.schema.bare_name(table).lower())
+        ]
         if not tables:
             raise OutsideGrammarError(f"the grammar has no correlated subqueries, as with {node.sql()}")
         found = (self.schema.find(table.name, node.name) for table in tables)

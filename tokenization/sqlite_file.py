@@ -1,28 +1,21 @@
 """A SQLite file, opened so that nothing can change it."""
 
-import math
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
-from typing import Any, NamedTuple
 
 from latticework.configuration.schema import Column, Table
 from latticework.tokenization.catalog import MAX_CELL, Catalog, Reference, Sample
 from latticework.tokenization.files import StrPath, existing_file
+from latticework.tokenization.rows import Rows
 
 READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _SHADOWS = "_config _content _data _docsize _idx _segdir _segments _stat _node _parent _rowid"
 SHADOW_SUFFIXES = _SHADOWS.split()  # of the tables in which a virtual one keeps its data
 STEP = 10_000  # instructions of SQLite's machine between two looks at a limit
 STEPS_PER_SAMPLE = 1_000  # bounds the work on a costly view; unlike a clock, this gives the same sample every time
-
-
-class Rows(NamedTuple):
-    columns: list[str]
-    rows: list[list[Any]]
-    truncated: bool
 
 
 def quoted(identifier: str) -> str:
@@ -32,8 +25,13 @@ def quoted(identifier: str) -> str:
 class SqliteFile:
     """Each method opens a connection of its own, so threads may share the object."""
 
+    dialect = "sqlite"
+
     def __init__(self, path: StrPath) -> None:
         self.path = existing_file(path).resolve()
+
+    def __str__(self) -> str:
+        return str(self.path)
 
     @contextmanager
     def connect(self, queries_only: bool = True) -> Iterator[sqlite3.Connection]:
@@ -75,12 +73,7 @@ class SqliteFile:
                 counts = connection.execute(
                     f"SELECT cell, count(*) FROM ({cells}) GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {max_values}"
                 ).fetchall()
-                samples[column] = Sample(
-                    values=[value for value, _ in counts if value not in (None, b"")],
-                    is_whole=len(counts) < max_values and sum(rows for _, rows in counts) < max_rows,
-                    is_unique=all(rows == 1 for _, rows in counts),
-                    has_nulls=any(value is None for value, _ in counts),
-                )
+                samples[column] = Sample.from_counts(counts, max_rows, max_values)
         return samples
 
     def run(self, sql: str, max_rows: int, timeout: float) -> Rows:
@@ -90,8 +83,9 @@ class SqliteFile:
             with self.connect() as connection:
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, STEP)
                 cursor = connection.execute(sql)
-                rows = [list(map(_plain, row)) for _, row in zip(range(max_rows + 1), cursor, strict=False)]
-                return Rows([column[0] for column in cursor.description], rows[:max_rows], len(rows) > max_rows)
+                if cursor.description is None:
+                    raise sqlite3.ProgrammingError("it is not a query")
+                return Rows.fetch((column[0] for column in cursor.description), cursor, max_rows)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
                 raise TimeoutError(f"The query was stopped after {timeout:g} seconds.") from error
@@ -126,9 +120,3 @@ def _read_table(connection: sqlite3.Connection, table: Table, is_view: bool, cat
         reference.columns.append(Column(table, column))
         reference.targets.extend([target] if target else [])
     catalog.references += references.values()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return value.hex()
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

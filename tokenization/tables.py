@@ -1,29 +1,80 @@
 """Reads the rows of a CSV or TSV file, whatever its separator."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
+from latticework.tokenization.faults import reject
 from latticework.tokenization.files import StrPath
 
-SEPARATORS = "\t,;|"
+SEPARATORS = "\t;,|"  # of two that fit alike the earlier wins, as commas may be decimal ones
 SNIFFED = 200  # lines
-MAX_TITLE = 3  # rows
+MAX_TITLE = 5  # rows
+EXCEL_HINT = re.compile("sep=(.)")
+MAX_CELL = 2**24  # characters
+FORMULA = re.compile("'*[-=+@]")
 
 Row = tuple[int, list[str]]
 
 
+class Grid(NamedTuple):
+    """A table below its header. Every row has a cell for each column."""
+
+    header: list[str]
+    rows: list[Row]
+    separator: str
+
+
 def read_rows(lines: Sequence[str], path: StrPath) -> Iterator[Row]:
     """Yield the stripped cells of each row that is not empty, with its line number."""
+    return (row for row in _rows(lines, separator_of(lines), path) if any(row[1]) and not _is_hint(row))
+
+
+def read_grid(lines: Sequence[str], path: StrPath) -> Grid:
+    rows = list(read_rows(lines, path))
+    start = header_of(rows[:SNIFFED])
+    header, body = rows[start][1][: _width(rows[start])] if rows else [], []
+    for number, cells in rows[start + 1 :]:
+        if any(cells[len(header) :]):
+            reject(path, number, f"{_width((number, cells))} cells, but the header has {len(header)}.")
+        else:
+            body.append((number, (cells + [""] * len(header))[: len(header)]))
+    return Grid(header, body, separator_of(lines))
+
+
+def separator_of(lines: Sequence[str]) -> str:
     sample = list(islice(filter(str.strip, lines), SNIFFED))
+    if sample and (hint := EXCEL_HINT.fullmatch(sample[0].strip(" "))):
+        return hint[1]
     separator = max(SEPARATORS, key=lambda separator: _regularity(sample, separator))
-    return (row for row in _rows(lines, separator if _regularity(sample, separator) else ",", path) if any(row[1]))
+    return separator if _regularity(sample, separator) else ","
 
 
 def header_of(top: Sequence[Row]) -> int:
-    """Return which of a table's first rows may be its header: the first with several cells. Those above are a title."""
-    return next((place for place, (_, cells) in enumerate(top) if sum(map(bool, cells)) > 1), 0)
+    """Return which of a table's first rows may be its header: the first of full width. Those above are a title."""
+    widths = sorted(map(_width, top), reverse=True)
+    usual = widths[(len(widths) - 1) // 2] if len(top) > 2 * MAX_TITLE else min(2, max(widths, default=0))
+    return next((place for place, row in enumerate(top[: MAX_TITLE + 1]) if _width(row) >= usual), 0)
+
+
+def guarded(cell: str) -> str:
+    """Put an apostrophe before a text that a spreadsheet would take for a formula."""
+    return f"'{cell}" if FORMULA.match(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if FORMULA.match(cell) else cell
+
+
+def _width(row: Row) -> int:
+    return max((column for column, cell in enumerate(row[1], start=1) if cell), default=0)
+
+
+def _is_hint(row: Row) -> bool:
+    return row[0] == 1 and row[1][0] == "sep=" and not any(row[1][1:])
 
 
 def _rows(lines: Sequence[str], separator: str, path: StrPath) -> Iterator[Row]:
@@ -32,6 +83,7 @@ def _rows(lines: Sequence[str], separator: str, path: StrPath) -> Iterator[Row]:
             cells = [cell.strip() for cell in line.split("\t")]
             yield number, [_unwrapped(cell) for cell in cells] if '"' in line else cells
         return
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     number = 1
     try:

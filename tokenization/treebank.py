@@ -4,23 +4,34 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from latticework.configuration.trees import Sentence, Word, check_tree
+from latticework.tokenization.faults import reject
 
 NO_SPACE = "SpaceAfter=No"
 
 
-def parse_conllu(lines: Iterable[str]) -> Iterator[Sentence]:
-    """Yield each sentence's basic tree. Empty nodes belong to the enhanced graph, and are no words of it."""
+class FaultyLineError(ValueError):
+    def __init__(self, number: int, cause: str) -> None:
+        super().__init__(f"line {number}: {cause}")
+        self.number, self.cause = number, cause
+
+
+def parse_conllu(lines: Iterable[str], path: object = None) -> Iterator[Sentence]:
+    """Yield each sentence's basic tree. Empty nodes belong to the enhanced graph, and are no words of it.
+
+    If the lines are from a file, a faulty sentence is a bad record of that `path`.
+    """
     rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate(chain(lines, [""]), start=1):
-        if not line.strip():
-            if rows:
+        if line.strip() and not line.startswith("#"):
+            rows.append((number, [cell.strip(" \r\n") for cell in line.split("\t")] if "\t" in line else line.split()))
+        elif rows and not line.strip():
+            try:
                 yield _sentence(rows)
+            except FaultyLineError as error:
+                if path is None:
+                    raise
+                reject(path, error.number, error.cause)
             rows = []
-        elif not line.startswith("#"):
-            cells = [cell.strip(" \r\n") for cell in line.split("\t")] if "\t" in line else line.split()
-            if len(cells) < 10 or any(cells[10:]):
-                raise ValueError(f"line {number}: CoNLL-U has ten columns, but this line has {len(cells)}.")
-            rows.append((number, cells))
 
 
 def to_conllu(sentence: Sentence) -> str:
@@ -50,7 +61,10 @@ def _misc(word: Word) -> str:
 def _sentence(rows: list[tuple[int, list[str]]]) -> Sentence:
     words: Sentence = []
     token, last, token_space = None, 0, True
-    for number, (index, form, _, upos, _, _, head, deprel, _, misc, *_) in rows:
+    for number, cells in rows:
+        if len(cells) < 10 or any(cells[10:]):
+            raise FaultyLineError(number, f"CoNLL-U has ten columns, but this line has {len(cells)}.")
+        index, form, _, upos, _, _, head, deprel, _, misc = cells[:10]
         first, dash, end = index.partition("-")
         space_after = NO_SPACE not in misc.split("|")
         if "." in index:
@@ -58,9 +72,9 @@ def _sentence(rows: list[tuple[int, list[str]]]) -> Sentence:
         if first != str(len(words) + 1) or not (
             end.isdecimal() and int(end) > int(first) if dash else head.isdecimal()
         ):
-            raise ValueError(f"line {number}: expected word {len(words) + 1}, with a number as its head.")
+            raise FaultyLineError(number, f"expected word {len(words) + 1}, with a number as its head.")
         if not form:
-            raise ValueError(f"line {number}: the word has no form.")
+            raise FaultyLineError(number, "the word has no form.")
         if dash:
             token, last, token_space = (form, int(end) - len(words)), int(end), space_after
         else:
@@ -81,5 +95,5 @@ def _sentence(rows: list[tuple[int, list[str]]]) -> Sentence:
         if last > len(words):
             raise ValueError("a multiword token runs past its end")
     except ValueError as error:
-        raise ValueError(f"line {rows[0][0]}: this sentence is faulty: {error}.") from error
+        raise FaultyLineError(rows[0][0], f"this sentence is faulty: {error}.") from error
     return words

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from latticework.configuration.tags import Entity
+from latticework.tokenization.faults import reject
 
 TAG = re.compile(r"O|[BIMESLU][-_]\S+")
 METADATA = re.compile(r"# *([\w. ]+?) += ?(.*)")
@@ -20,23 +21,30 @@ class Block:
     text: str | None = None  # from a `# text =` comment
 
 
-def read_columns(lines: list[str]) -> Iterator[tuple[str, list[Entity]]]:
+def read_columns(lines: list[str], path: object = "the data") -> Iterator[tuple[str, list[Entity]]]:
     """Yield each sentence's text and entities. The layout is recognised from the whole file."""
     blocks = [block for block in _blocks(lines) if block.rows]
-    if not blocks:
-        return
+    tag_column = _tag_column(blocks)
+    blocks = [block for block in blocks if _is_tagged(block, tag_column, path)]
     rows = {number: row for block in blocks for number, row in block.rows.items()}
-    tag_column = _tag_column(rows)
     numbered = tag_column > 1 and all(row[0].isdigit() for row in rows.values())
     tokens = {number: row[1 if numbered else 0] or " " for number, row in rows.items()}
     if all(map(INDEXED_CHARACTER.fullmatch, tokens.values())) and any(t.endswith("0") for t in tokens.values()):
         tokens = {number: token[0] for number, token in tokens.items()}
-    by_word = sum(len(token) > 1 and token.isalpha() for token in tokens.values()) > len(tokens) / 10
+    by_word = is_by_word(tokens.values())
 
     for block in blocks:
         words = [tokens[number] for number in block.rows]
-        text, bounds = _align(words, block.text) or _join(words, by_word)
-        yield text, _entities([row[tag_column] for row in block.rows.values()], bounds)
+        yield from_tags(words, [row[tag_column] for row in block.rows.values()], by_word, block.text)
+
+
+def is_by_word(tokens: Collection[str]) -> bool:
+    return sum(len(token) > 1 and token.isalpha() for token in tokens) > len(tokens) / 10
+
+
+def from_tags(tokens: list[str], tags: list[str], by_word: bool, text: str | None) -> tuple[str, list[Entity]]:
+    text, bounds = _align(tokens, text) or _join(tokens, by_word)
+    return text, _entities(tags, bounds)
 
 
 def _blocks(lines: list[str]) -> Iterator[Block]:
@@ -56,14 +64,19 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
     yield block
 
 
-def _tag_column(rows: dict[int, list[str]]) -> int:
-    """Return the last of the columns that hold most tags, and make sure that every row has one there."""
-    counts = Counter(column for row in rows.values() for column in range(1, len(row)) if TAG.fullmatch(row[column]))
-    column = max(counts, key=lambda column: (counts[column], column), default=1)
-    for number, row in rows.items():
+def _tag_column(blocks: list[Block]) -> int:
+    """Return the last of the columns that hold most tags."""
+    rows = (row for block in blocks for row in block.rows.values())
+    counts = Counter(column for row in rows for column in range(1, len(row)) if TAG.fullmatch(row[column]))
+    return max(counts, key=lambda column: (counts[column], column), default=1)
+
+
+def _is_tagged(block: Block, column: int, path: object) -> bool:
+    for number, row in block.rows.items():
         if len(row) <= column or not TAG.fullmatch(row[column]):
-            raise ValueError(f"line {number}: expected a token and a tag such as O or B-PER, not {' '.join(row):.60}")
-    return column
+            reject(path, number, f"expected a token and a tag such as O or B-PER, not {' '.join(row):.60}")
+            return False
+    return True
 
 
 def _align(words: list[str], text: str | None) -> tuple[str, list[tuple[int, int]]] | None:

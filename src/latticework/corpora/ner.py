@@ -1,14 +1,16 @@
 """Reads NER corpora as `{"text", "entities": [{"start", "end", "label"}]}`."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.conll import read_columns
-from latticework.tokenization.files import StrPath, read_lines
+from latticework.corpora.ner_records import read_annotations
+from latticework.corpora.records import is_json, read_records
+from latticework.corpora.splits import is_dataset
+from latticework.tokenization.files import StrPath, read_lines, suffix_of
 
 Sentence = tuple[str, list[Entity]]
 
@@ -17,14 +19,12 @@ FEATURES = Features({"text": Value("string"), "entities": List(ENTITY)})
 
 
 def read_ner(path: StrPath) -> Dataset:
-    """Read a file of columns or of JSON Lines; its content tells which."""
-    lines = read_lines(path)
-    first = next((line for line in lines if line.strip()), "")
-    is_json = first.lstrip().startswith("{") and '"' in first
-    try:
-        sentences = list(_read_json_lines(lines) if is_json else read_columns(lines))
-    except ValueError as error:
-        raise ValueError(f"{path}, {error}") from error
+    """Read a file of columns, or records in one of the forms that `ner_records` knows; the content tells which."""
+    lines = None if is_dataset(path) else read_lines(path)
+    if lines is None or is_json(lines) or suffix_of(path) in (".csv", ".xlsx"):
+        sentences = list(read_annotations(read_records(path, lines), path))
+    else:
+        sentences = list(read_columns(lines, path))
     if not sentences:
         raise ValueError(f"{path} holds no sentences.")
     return to_dataset(sentences)
@@ -45,45 +45,3 @@ def to_sentence(example: Mapping[str, Any]) -> Sentence:
 
 def sentences_of(dataset: Dataset) -> list[Sentence]:
     return [to_sentence(example) for example in dataset.to_list()]
-
-
-def _read_json_lines(lines: list[str]) -> Iterator[Sentence]:
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        try:
-            yield _read_record(json.loads(line))
-        except json.JSONDecodeError as error:
-            raise ValueError(f"line {number}: not a whole JSON object ({error.msg}).") from error
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"line {number}: {error}") from error
-
-
-def _read_record(record: object) -> Sentence:
-    match record:
-        case {"text": str(text), "entities": list(entities)}:
-            return text, sorted({_read_entity(entity, text) for entity in entities})
-        case {"text": str(text), "label": dict(labels)}:
-            return text, sorted({_read_entity(entity, text) for entity in _cluener_entities(labels)})
-    raise ValueError('expected {"text": ..., "entities": [{"start": ..., "end": ..., "label": ...}]}.')
-
-
-def _cluener_entities(labels: dict[str, Any]) -> list[dict[str, Any]]:
-    try:
-        return [
-            {"start": first, "end": last + 1, "label": label}
-            for label, mentions in labels.items()
-            for places in mentions.values()
-            for first, last in places
-        ]
-    except (AttributeError, TypeError, ValueError) as error:
-        raise ValueError('expected "label" as CLUENER has it: {type: {mention: [[first, last]]}}.') from error
-
-
-def _read_entity(entity: object, text: str) -> Entity:
-    match entity:
-        case {"start": int(start), "end": int(end), "label": str(label)} if label.strip():
-            if not 0 <= start < end <= len(text):
-                raise ValueError(f"the entity at {start}:{end} does not lie in a text of {len(text)} characters.")
-            return Entity(start, end, label.strip())
-    raise ValueError(f"an entity needs whole numbers as start and end, and a label; not {entity!r}.")

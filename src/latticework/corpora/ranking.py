@@ -8,15 +8,23 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from latticework.corpora.records import read_records
-from latticework.tokenization.files import StrPath, read_lines
+from latticework.corpora.records import RECORD_SUFFIXES, Record, read_records, text_of
+from latticework.corpora.splits import is_dataset
+from latticework.tokenization.faults import checking, reject
+from latticework.tokenization.files import StrPath, read_lines, suffix_of
+from latticework.tokenization.tables import MAX_TITLE, read_rows
 
 TEXTS = List(Value("string"))
 FEATURES = Features(
     {"id": Value("string"), "query": Value("string"), "passage_ids": TEXTS, "passages": TEXTS, "positives": TEXTS}
     | {"judged_ids": TEXTS, "grades": List(Value("int64"))}
 )
-SCORE = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+SCORE = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+GRADE = re.compile(r"(-?\d+)(?:[.,]0+)?")
+GRADED = {
+    grade: re.compile(rf"{name}(?:s|_?\d+|_passages?)?")
+    for grade, name in enumerate(["(?:hard_)?neg(?:ative)?", "pos(?:itive)?"])
+}
 MAX_POSITIVES = 16  # per query, the best graded
 
 
@@ -31,25 +39,29 @@ def read_ranking(
         depth: Candidates per query.
         min_grade: The lowest grade of a relevant passage.
     """
-    path = Path(path).expanduser()
-    if path.is_dir():
+    source, path = path, Path(path).expanduser()
+    if path.is_dir() and not is_dataset(source):
         splits = sorted((path / "qrels").glob("*.tsv*"))
         named = [file for file in splits if _stem(file) == split or (len(splits) == 1 and split == "test")]
         if not named:
             raise ValueError(f"{path} has no qrels/{split}.tsv. Name one of its qrels files, or another folder.")
         path = named[0]
     is_beir = path.parent.name == "qrels"
-    examples = list(_read_beir(path, run, depth, min_grade) if is_beir else _read_rows(path))
+    examples = list(_read_beir(path, run, depth, min_grade) if is_beir else _read_rows(source))
     if not examples:
         raise ValueError(f"{path} holds no judged queries.")
     return Dataset.from_list(examples, features=FEATURES)
 
 
 def read_passages(path: StrPath) -> list[str | dict[str, Any]]:
-    """Read records with a "text" from JSON, JSON Lines, CSV or TSV; from any other file, a passage a line."""
-    if not {".json", ".jsonl", ".csv", ".tsv"} & {suffix.lower() for suffix in Path(path).suffixes}:
+    """Read records with a "text" from JSON, a table or a dataset; from any other file, a passage a line."""
+    if not is_dataset(path) and suffix_of(path) not in RECORD_SUFFIXES:
         return [line for line in read_lines(path) if line.strip()]
-    return [record | {"text": _field(record, "text", path, place)} for place, record in read_records(path)]
+    passages: list[str | dict[str, Any]] = []
+    for place, record in read_records(path):
+        with checking(path, place):
+            passages.append(record | {"text": text_of(record, "text", "passage", "content", "contents")})
+    return passages
 
 
 def read_run(path: StrPath) -> dict[str, list[str]]:
@@ -58,9 +70,9 @@ def read_run(path: StrPath) -> dict[str, list[str]]:
     for number, line in enumerate(read_lines(path), start=1):
         match line.split():
             case [query, _, passage, rank, score, *_] if rank.isdecimal() and SCORE.fullmatch(score):
-                ranked[query].append((int(rank), -float(score), passage))
+                ranked[query].append((int(rank), -float(score.replace(",", ".")), passage))
             case [_, *_]:
-                raise ValueError(f"{path}, line {number}: a run's line is: query Q0 passage rank score tag.")
+                reject(path, number, "a run's line is: query Q0 passage rank score tag.")
     return {query: list(dict.fromkeys(passage for *_, passage in sorted(rows))) for query, rows in ranked.items()}
 
 
@@ -74,13 +86,13 @@ def write_run(run: Mapping[str, Mapping[str, float]], path: StrPath) -> None:
 def read_qrels(path: StrPath) -> dict[str, dict[str, int]]:
     """Read BEIR's three columns, under their header, or TREC's four."""
     qrels: dict[str, dict[str, int]] = defaultdict(dict)
-    lines = [(number, line) for number, line in enumerate(read_lines(path), start=1) if line.strip()]
-    for number, line in lines:
-        cells = [cell.strip() for cell in line.split("\t")] if "\t" in line.strip() else line.split()
-        if len(cells) in (3, 4) and cells[-1].removeprefix("-").isdecimal():
-            qrels[cells[0]][cells[-2]] = int(cells[-1])
-        elif number != lines[0][0]:
-            raise ValueError(f"{path}, line {number}: a judgment is a query, a passage and a whole number.")
+    rows = [(n, cells[0].split() if len(cells) == 1 else cells) for n, cells in read_rows(read_lines(path), path)]
+    for index, (number, cells) in enumerate(rows):
+        cells = [cell for cell in cells if cell]
+        if len(cells) in (3, 4) and (grade := GRADE.fullmatch(cells[-1])):
+            qrels[cells[0]][cells[-2]] = int(grade[1])
+        elif qrels or index > MAX_TITLE:  # what stands above the first judgment is a title or a header
+            reject(path, number, "a judgment is a query, a passage and a whole number.")
     return qrels
 
 
@@ -112,26 +124,32 @@ def _read_beir(qrels_file: Path, run: StrPath | None, depth: int, min_grade: int
 
 
 def _read_texts(folder: Path, name: str) -> dict[str, str]:
-    path = next(folder.glob(f"{name}.jsonl*"), folder / f"{name}.jsonl")
-    return {
-        str(
-            _field(record, "_id", path, place)
-        ): f"{record.get('title') or ''} {_field(record, 'text', path, place)}".strip()
-        for place, record in read_records(path)
-    }
+    path, texts = next(folder.glob(f"{name}.jsonl*"), folder / f"{name}.jsonl"), {}
+    for place, record in read_records(path):
+        with checking(path, place):
+            texts[text_of(record, "_id", "id")] = f"{record.get('title') or ''} {text_of(record, 'text')}".strip()
+    return texts
 
 
-def _read_rows(path: Path) -> Iterator[dict[str, Any]]:
+def _grades_of(record: Record) -> dict[str, int]:
+    """Return a row's passages, each with 0 or 1. A side may have a list of texts, or several columns."""
+    grades: dict[str, int] = {}
+    for grade, names in GRADED.items():
+        given = [value for name, value in record.items() if names.fullmatch(name)]
+        texts = [text for value in given for text in (value if isinstance(value, list) else [value])]
+        if not given or not all(isinstance(text, str | None) for text in texts):
+            raise ValueError(f'a row needs a "{"positive" if grade else "negative"}": a text, or a list of texts.')
+        grades |= dict.fromkeys(filter(None, texts), grade)
+    return grades
+
+
+def _read_rows(path: StrPath) -> Iterator[dict[str, Any]]:
     """Rows with the same query are merged."""
     queries: dict[str, dict[str, int]] = defaultdict(dict)
     for place, record in read_records(path):
-        grades = queries[_field(record, "query", path, place)]
-        for grade, name in enumerate(("negative", "positive")):
-            given = record.get(name, record.get(f"{name}s", record.get(name[:3])))
-            texts = given if isinstance(given, list) else [given]
-            if not all(isinstance(text, str) for text in texts):
-                raise ValueError(f'{path}, {place}: a row needs a "{name}": a text, or a list of texts.')
-            grades |= {text: max(grade, grades.get(text, 0)) for text in texts if text}
+        with checking(path, place):
+            new, grades = _grades_of(record), queries[text_of(record, "query", "question", "anchor")]
+            grades |= {text: max(grade, grades.get(text, 0)) for text, grade in new.items()}
     for number, (query, grades) in enumerate(queries.items(), start=1):
         ids, positives = [str(index) for index in range(len(grades))], [text for text in grades if grades[text]]
         row = [str(number), query, ids, list(grades), positives, ids, list(grades.values())]
@@ -146,12 +164,6 @@ def _bm25(queries: Mapping[str, str], corpus: Mapping[str, str], depth: int) -> 
     tokens = bm25s.tokenize(list(queries.values()), return_ids=False, show_progress=False)
     found, _ = index.retrieve(tokens, k=min(depth, len(ids)), show_progress=False)
     return {query: [ids[row] for row in rows] for query, rows in zip(queries, found, strict=True)}
-
-
-def _field(record: Mapping[str, Any], name: str, path: StrPath, place: str) -> str:
-    if not isinstance(record.get(name), str | int):
-        raise ValueError(f'{path}, {place}: the record has no "{name}".')
-    return str(record[name])
 
 
 def _stem(path: Path) -> str:

@@ -1,33 +1,59 @@
-"""Reads text-to-SQL corpora as `{"question", "query", "database"}`, where `database` is a file's path."""
+"""Reads text-to-SQL corpora as `{"question", "query", "database"}`, where `database` is a path or a URL."""
 
 from pathlib import Path
 
 from datasets import Dataset, Features, Value
 
-from latticework.corpora.records import read_records
+from latticework.corpora.records import Record, read_records, text_of
+from latticework.corpora.splits import Purpose, is_dataset
+from latticework.tokenization.faults import checking
 from latticework.tokenization.files import StrPath
+from latticework.tokenization.sources import is_url, table_files
 
 FEATURES = Features(dict.fromkeys(["question", "query", "database"], Value("string")))
+SPIDER_FILES = {"train": ("train_spider", "train_others", "train"), "dev": ("dev",), "test": ("dev",)}  # by purpose
 
 
-def read_sql_pairs(path: StrPath, database: StrPath | None = None) -> Dataset:
-    """Read questions with their SQL from JSON, JSON Lines or CSV.
+def read_sql_pairs(path: StrPath, database: StrPath | None = None, purpose: Purpose = "test") -> Dataset:
+    """Read questions with their SQL from records, or from the files of Spider's folder that serve the `purpose`.
 
     Args:
-        database: The file that all questions are about, or Spider's folder of `NAME/NAME.sqlite`, which a record's
-            `db_id` picks from. By default, the folder `database` beside `path`.
+        database: What all questions are about, or Spider's folder of `NAME/NAME.sqlite`, which a record's `db_id`
+            picks from. By default, the folder `database` beside the questions.
     """
-    database = Path(database).expanduser() if database else Path(path).parent / "database"
+    files, folder = [path], Path(path).expanduser()
+    if folder.is_dir() and not is_dataset(path):
+        files = [file for name in SPIDER_FILES[purpose] for file in sorted(folder.glob(f"{name}.json*"))]
+        if not files:
+            raise FileNotFoundError(f"{path} has no {SPIDER_FILES[purpose][0]}.json. Name the file of questions.")
     examples = []
-    for place, record in read_records(path):
-        question, query = record.get("question"), record.get("query", record.get("sql"))
-        if not (isinstance(question, str) and question.strip() and isinstance(query, str) and query.strip()):
-            raise ValueError(f'{path}, {place}: a record needs a "question" and a "query" (or "sql"), as text.')
-        name = str(record.get("db_id", ""))
-        file = database / name / f"{name}.sqlite" if database.is_dir() else database
-        if not file.is_file():
-            raise FileNotFoundError(f"{path}, {place}: there is no database {file}. Name one with --database.")
-        examples.append({"question": question, "query": query.strip(), "database": str(file.resolve())})
+    for file in files:
+        for place, record in read_records(file):
+            with checking(file, place):
+                pair = _pair(record)
+                found = _database(record, database or Path(file).parent / "database", f"{file}, {place}")
+                examples.append(pair | {"database": found})
     if not examples:
         raise ValueError(f"{path} holds no questions.")
     return Dataset.from_list(examples, features=FEATURES)
+
+
+def _pair(record: Record) -> dict[str, str]:
+    try:
+        pair = {"question": text_of(record, "question"), "query": text_of(record, "query", "sql").strip()}
+    except ValueError:
+        pair = {}
+    if not (pair and all(map(str.strip, pair.values()))):
+        raise ValueError('a record needs a "question" and a "query" (or "sql"), as text.')
+    return pair
+
+
+def _database(record: Record, given: StrPath, place: str) -> str:
+    if is_url(given):
+        return str(given)
+    path, name = Path(given).expanduser(), str(record.get("db_id", ""))
+    if path.is_dir() and ((name and (path / name).is_dir()) or not table_files(path)):
+        path = path / name / f"{name}.sqlite"
+    if not path.exists():
+        raise FileNotFoundError(f"{place}: there is no database {path}. Name one with --database.")
+    return str(path.resolve())

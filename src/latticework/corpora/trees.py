@@ -7,7 +7,10 @@ from typing import Any
 from datasets import Dataset
 
 from latticework.configuration.trees import MAX_WORDS, ROOT, Sentence, Word
-from latticework.tokenization.files import StrPath, read_lines
+from latticework.corpora.records import RECORD_SUFFIXES, Record, read_records, text_of
+from latticework.corpora.splits import is_dataset
+from latticework.tokenization.faults import checking, reject
+from latticework.tokenization.files import StrPath, read_lines, suffix_of
 from latticework.tokenization.treebank import parse_conllu, to_conllu
 
 CONLLU_LINE = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(?: +\S+){3}$)")
@@ -15,17 +18,15 @@ PARSER = "en_core_web_sm"
 
 
 def read_trees(path: StrPath, parser: str = PARSER) -> Dataset:
-    """Read CoNLL-U, or raw text with a sentence a line; the content tells which."""
-    lines = read_lines(path)
-    first = next((line for line in lines if line.strip() and not line.startswith("#")), "")
-    is_conllu = ".conll" in str(path).lower() or bool(CONLLU_LINE.match(first))
-    try:
-        examples = [
-            to_conllu(sentence) for sentence in (parse_conllu(lines) if is_conllu else parse_text(lines, parser))
-        ]
-    except ValueError as error:
-        raise ValueError(f"{path}, {error}") from error
-    if not examples:
+    """Read CoNLL-U, raw text with a sentence a line, or records of either; the content tells which."""
+    lines = None if is_dataset(path) else read_lines(path)
+    if lines is None or suffix_of(path) in RECORD_SUFFIXES:
+        sentences = _from_records(read_records(path, lines), path, parser)
+    elif ".conll" in str(path).lower() or CONLLU_LINE.match(next((x for x in lines if x.strip() and x[0] != "#"), "")):
+        sentences = parse_conllu(lines, path)
+    else:
+        sentences = parse_text(enumerate(lines, start=1), path, parser)
+    if not (examples := list(map(to_conllu, sentences))):
         raise ValueError(f"{path} holds no sentences.")
     return Dataset.from_dict({"conllu": examples})
 
@@ -34,7 +35,8 @@ def sentences_of(data: Dataset) -> list[Sentence]:
     return [sentence for text in data.to_dict()["conllu"] for sentence in parse_conllu(text.split("\n"))]
 
 
-def parse_text(lines: Iterable[str], parser: str = PARSER) -> Iterator[Sentence]:
+def parse_text(texts: Iterable[tuple[int | str, str]], path: StrPath, parser: str = PARSER) -> Iterator[Sentence]:
+    """Parse each text, which comes with its place in the file, as one sentence."""
     try:
         import spacy
 
@@ -44,15 +46,39 @@ def parse_text(lines: Iterable[str], parser: str = PARSER) -> Iterator[Sentence]
             f'Raw text needs spaCy and its model: pip install "latticework[parse]"; spacy download {parser}'
         ) from error
 
-    def one_sentence(number: int, line: str) -> Any:
-        document = nlp.make_doc(" ".join(line.split()))
-        if len(document) > MAX_WORDS:
-            raise ValueError(f"line {number}: it has {len(document)} words, and the limit is {MAX_WORDS}.")
-        for token in document:
-            token.is_sent_start = token.i == 0
-        return document
+    def documents() -> Iterator[Any]:
+        for place, text in texts:
+            document = nlp.make_doc(" ".join(text.split()))
+            if len(document) > MAX_WORDS:
+                reject(path, place, f"it has {len(document)} words, and the limit is {MAX_WORDS}.")
+            elif len(document):
+                for token in document:
+                    token.is_sent_start = token.i == 0
+                yield document
 
-    for document in nlp.pipe(one_sentence(number, line) for number, line in enumerate(lines, start=1) if line.strip()):
+    for document in nlp.pipe(documents()):
         words = [Word(t.text, t.pos_ or "X", t.head.i + 1, t.dep_, bool(t.whitespace_)) for t in document]
         words[-1] = words[-1]._replace(space_after=True)
         yield [word._replace(head=0, deprel=ROOT) if word.head == n else word for n, word in enumerate(words, start=1)]
+
+
+def _from_records(records: Iterable[tuple[str, Record]], path: StrPath, parser: str) -> Iterator[Sentence]:
+    texts = []
+    for place, record in records:
+        with checking(path, place):
+            if {"tokens", "head", "deprel"} <= record.keys():  # as the Hub's Universal Dependencies have it
+                yield from parse_conllu(_lines_of(record))
+            elif "conllu" in record:
+                yield from parse_conllu(text_of(record, "conllu").split("\n"))
+            else:
+                texts.append((place, text_of(record, "text", "sentence")))
+    yield from parse_text(texts, path, parser) if texts else ()
+
+
+def _lines_of(record: Record) -> Iterator[str]:
+    columns: list[Any] = [record["tokens"], record.get("upos", record["tokens"]), record["head"], record["deprel"]]
+    if not all(isinstance(column, list) for column in columns) or len(set(map(len, columns))) > 1:
+        raise ValueError('"tokens", "head", "deprel" and any "upos" must be lists of one length.')
+    words = [word for word in zip(*columns, strict=True) if str(word[2]) not in ("None", "_")]  # no multiword tokens
+    for number, (form, upos, head, deprel) in enumerate(words, start=1):
+        yield f"{number}\t{form}\t_\t{upos if 'upos' in record else 'X'}\t_\t_\t{head}\t{deprel}\t_\t_"

@@ -13,7 +13,7 @@ AGGREGATES = {"max", "min", "count", "sum", "avg"}
 
 
 def sql_accuracy(predictions: Iterable[str], references: Iterable[str], databases: Iterable[StrPath]) -> dict[str, Any]:
-    """Score queries against gold ones on SQLite files, in percent, in all and by the gold query's hardness.
+    """Score queries against gold ones on their databases, in percent, in all and by the gold query's hardness.
 
     An empty prediction is an abstention, and counts as wrong.
     """

@@ -1,7 +1,6 @@
-"""Runs queries on a SQLite file, which they cannot change, and compares their rows."""
+"""Runs queries on a database, which they cannot change, and compares their rows."""
 
-import sqlite3
-import time
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,10 +10,13 @@ from sqlglot.errors import SqlglotError
 
 from latticework.metrics.sql_clauses import Column, Tables
 from latticework.tokenization.catalog import CatalogNames
-from latticework.tokenization.files import StrPath
+from latticework.tokenization.database import as_database
+from latticework.tokenization.files import StrPath, suffix_of
+from latticework.tokenization.sources import Source, is_url
 from latticework.tokenization.sqlite_file import SqliteFile
 
 TIMEOUT = 60  # seconds for one query
+FAILURES = (ValueError, TimeoutError, SqlglotError)
 
 Rows = Sequence[tuple[Any, ...]]
 
@@ -26,8 +28,9 @@ class Schema(NamedTuple):
 
 def read_schema(database: StrPath) -> Schema:
     """Return the declared tables and keys, in lower case. The official metric knows no inferred keys."""
-    catalog = SqliteFile(database).read_catalog()
-    tables = {table.name.lower(): [c.name.lower() for c in columns] for table, columns in catalog.tables.items()}
+    catalog, tables = _source(database).read_catalog(), dict[str, list[str]]()
+    for table, columns in catalog.tables.items():  # namesakes in several schemas count as one table
+        tables.setdefault(catalog.paths.get(table, table)[-1].lower(), []).extend(c.name.lower() for c in columns)
     pairs = [pair for key in CatalogNames(catalog).declared_keys() for pair in zip(*key, strict=True)]
     plain = [[Column(column.table.name.lower(), column.name.lower()) for column in pair] for pair in pairs]
     return Schema(tables, [(column, target) for column, target in plain])
@@ -40,11 +43,11 @@ def execution_match(prediction: str, reference: str, database: StrPath) -> bool:
     """
     try:
         expected = _run(reference, database)
-    except (sqlite3.Error, SqlglotError) as error:
-        raise ValueError(f"The reference {reference!r} does not run on {database}: {error}") from error
+    except FAILURES as error:
+        raise ValueError(f"The reference {reference!r} does not run on {_source(database)}: {error}") from error
     try:
         rows = _run(prediction, database, max_rows=len(expected) + 1)
-    except (sqlite3.Error, SqlglotError):
+    except FAILURES:
         return False
     ordered = any(token.token_type is sqlglot.TokenType.ORDER_BY for token in sqlglot.tokenize(reference, "sqlite"))
     return same_rows(rows, expected, ordered)
@@ -63,14 +66,20 @@ def same_rows(rows: Rows, expected: Rows, ordered: bool) -> bool:
     return len(rows) == len(expected) and len(columns) == len(targets) and extend([], Counter(columns))
 
 
-def _run(sql: str, database: StrPath, max_rows: int | None = None) -> Rows:
+def _run(sql: str, database: StrPath, max_rows: int = sys.maxsize - 1) -> Rows:
     for token in reversed(sqlglot.tokenize(sql, "sqlite")):
         if token.token_type is sqlglot.TokenType.DISTINCT:
             sql = sql[: token.start] + sql[token.end + 1 :]
-    deadline = time.monotonic() + TIMEOUT
-    with SqliteFile(database).connect() as connection:
-        connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-        cursor = connection.execute(sql)
-        if cursor.description is None:
-            raise sqlite3.ProgrammingError("it is not a query")
-        return cursor.fetchall() if max_rows is None else cursor.fetchmany(max_rows)
+    return list(map(_hashable, _source(database).run(sql, max_rows, TIMEOUT).rows))
+
+
+def _hashable(row: list[Any]) -> tuple[Any, ...]:
+    return tuple(str(cell) if isinstance(cell, list | dict) else cell for cell in row)
+
+
+def _source(database: StrPath) -> Source:
+    if suffix_of(database) == ".sqlite" and not is_url(database):
+        return SqliteFile(database)  # which spares the index of its cells
+    if (source := as_database(database).source) is None:
+        raise ValueError("Scoring runs the queries, so it needs a database: DDL has no rows.")
+    return source
