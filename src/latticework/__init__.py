@@ -1,5 +1,9 @@
 """Small models that take structure as an input. Importing the package registers their tasks with transformers."""
 
+from latticework.drawings.flat import draw_entities
+from latticework.drawings.iterative_expansion import draw_tree
+from latticework.drawings.kerm import draw_ranking
+from latticework.drawings.shadowgnn import draw_query
 from latticework.lattice_ner import FlatCollator, FlatConfig, FlatModel, FlatPipeline, FlatTokenizer, Lexicon
 from latticework.passage_rerank import KermCollator, KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
 from latticework.registry import FAMILY
@@ -11,6 +15,7 @@ from latticework.text2sql import (
     ShadowGnnPipeline,
     ShadowGnnTokenizer,
 )
+from latticework.tokenization.faults import skip_bad_records
 from latticework.tree_generation import (
     IterativeExpansionCollator,
     IterativeExpansionConfig,
@@ -43,6 +48,11 @@ __all__ = [
     "ShadowGnnModel",
     "ShadowGnnPipeline",
     "ShadowGnnTokenizer",
+    "draw_entities",
+    "draw_query",
+    "draw_ranking",
+    "draw_tree",
+    "skip_bad_records",
 ]
 
 for _member in FAMILY.values():

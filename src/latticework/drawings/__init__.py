@@ -1,0 +1,1 @@
+"""Plain functions from a result to SVG or HTML."""
