@@ -1,19 +1,21 @@
 """The `passage-rerank` pipeline."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from latticework.modeling.int8 import quantize
 from latticework.modeling.kerm import KermModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer
 from latticework.tokenization.expansion import expand, says_the_same
 from latticework.tokenization.kerm import NO_GRAPH, KermTokenizer
+from latticework.tokenization.kerm_collator import KermCollator
 from latticework.tokenization.knowledge_graph import KnowledgeGraph, as_graph
-from latticework.tokenization.meta_graph import Knowledge, Path
+from latticework.tokenization.meta_graph import Knowledge, Mentions, Path
 
 BATCH_TOKENS = 1536  # on a CPU, a larger batch outgrows the cache and is slower
 
@@ -40,6 +42,8 @@ class Ranking:
     knowledge: Knowledge | None
     top_k: int | None
     expand: bool
+    fast: bool
+    in_query: Mentions
 
 
 class KermPipeline(LatticeworkPipeline):
@@ -54,12 +58,11 @@ class KermPipeline(LatticeworkPipeline):
     Each result also has a `score` (a logit), its `text`, and the `passage` if that was given as a dict.
     """
 
-    keywords = ("query", "passages", "top_k", "knowledge", "use_knowledge", "expand")
+    keywords = ("query", "passages", "top_k", "knowledge", "use_knowledge", "expand", "fast")
     model: KermModel
     tokenizer: KermTokenizer  # type: ignore[assignment]
-    KnowledgeGraph = (
-        KnowledgeGraph  # for those who run a checkpoint's own code, and so have no package to import it from
-    )
+    KnowledgeGraph = KnowledgeGraph  # for a checkpoint's own code, which has no package to import it from
+    _int8: tuple[object, KermModel] | None = None  # with the state of the weights that it was made from
 
     def predict(  # type: ignore[override]
         self,
@@ -85,6 +88,9 @@ class KermPipeline(LatticeworkPipeline):
 
     score = predict
 
+    def collator(self) -> KermCollator:
+        return KermCollator(self.tokenizer, word_vectors=self.model.backbone.get_input_embeddings().weight.detach())
+
     def convert(self, keyword: str, value: Any) -> Any:
         match keyword if value is not None else None:
             case "passages":
@@ -93,7 +99,7 @@ class KermPipeline(LatticeworkPipeline):
                 return checked_integer(keyword, value, 0)
             case "knowledge":
                 return as_graph(value)
-            case "use_knowledge" | "expand":
+            case "use_knowledge" | "expand" | "fast":
                 return checked_flag(keyword, value)
         return value
 
@@ -106,17 +112,18 @@ class KermPipeline(LatticeworkPipeline):
         knowledge = (
             None if request.get("use_knowledge") is False else self.tokenizer.knowledge(request.get("knowledge"))
         )
-        return Ranking(
-            query, list(map(Passage, passages)), knowledge, request.get("top_k"), request.get("expand") is not False
-        )
+        flags = request.get("expand") is not False, bool(request.get("fast")) and self.device.type == "cpu"
+        in_query = knowledge.recognize(query) if knowledge else {}
+        return Ranking(query, list(map(Passage, passages)), knowledge, request.get("top_k"), *flags, in_query)
 
     def _forward(self, rankings: list[Ranking], batch_size: int) -> list[Ranking]:  # type: ignore[override]
-        windows = (
-            (one, row) for ranking in rankings for one in ranking.passages for row in self._windows(ranking, one)
-        )
-        for pool in batched(windows, batch_size * SORTED_BATCHES):
-            for (passage, _), score in zip(pool, self._score_rows([row for _, row in pool], batch_size), strict=True):
-                passage.score = max(passage.score, score)
+        for fast in {ranking.fast for ranking in rankings}:
+            model, alike = self._fast_model() if fast else self.model, (one for one in rankings if one.fast == fast)
+            windows = ((one, row) for ranking in alike for one in ranking.passages for row in self._rows(ranking, one))
+            for pool in batched(windows, batch_size * SORTED_BATCHES):
+                scores = self._score_rows(model, [row for _, row in pool], batch_size)
+                for (passage, _), score in zip(pool, scores, strict=True):
+                    passage.score = max(passage.score, score)
         return rankings
 
     def postprocess(self, ranking: Ranking) -> list[dict[str, Any]]:  # type: ignore[override]
@@ -132,30 +139,43 @@ class KermPipeline(LatticeworkPipeline):
             for index, passage in ranked[: ranking.top_k]
         ]
 
-    def _score_rows(self, rows: Sequence[Row], batch_size: int) -> list[float]:
+    def _fast_model(self) -> KermModel:
+        """Return a copy with 8-bit layers. It is made again once the weights have changed."""
+        weights = list(self.model.parameters())
+        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
+        if self._int8 is None or self._int8[0] != state:
+            copy = deepcopy(self.model, {id(weight): weight for weight in weights})
+            quantize(copy.backbone.base_model.encoder)
+            self._int8 = state, copy
+        return self._int8[1]
+
+    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[float]:
         scores, waiting = [0.0] * len(rows), sorted(range(len(rows)), key=lambda place: len(rows[place]["input_ids"]))
         while waiting:
             fitting = BATCH_TOKENS // len(rows[waiting[-1]]["input_ids"]) if self.device.type == "cpu" else batch_size
             size = max(1, min(batch_size, fitting))
             places, waiting = waiting[-size:], waiting[:-size]
-            logits = self.model(**self.tokenizer.pad_pairs([rows[place] for place in places]).to(self.device)).logits
+            logits = model(**self.tokenizer.pad_pairs([rows[place] for place in places]).to(self.device)).logits
             for place, score in zip(places, logits[:, 0].tolist(), strict=True):
                 scores[place] = score
         return scores
 
-    def _windows(self, ranking: Ranking, passage: Passage) -> Iterator[Row]:
+    def _rows(self, ranking: Ranking, passage: Passage) -> list[Row]:
         """Encode each window of a passage, and record its paths on the way."""
         query, text, knowledge, tokenizer = ranking.query, passage.text, ranking.knowledge, self.tokenizer
         vectors = self.model.backbone.get_input_embeddings().weight
-        graph = NO_GRAPH if knowledge is None else tokenizer.meta_graph(query, text, knowledge, vectors)
-        passage.paths = graph.paths
+        graph = (
+            NO_GRAPH if knowledge is None else tokenizer.meta_graph(query, text, knowledge, vectors, ranking.in_query)
+        )
+        passage.paths, rows = graph.paths, []
         if ranking.expand:
             query, text = expand(query, text, graph)
         for window in tokenizer.windows(query, text):
             if knowledge is not None and passage.paths and (query, window) != (ranking.query, passage.text):
                 graph = tokenizer.meta_graph(query, window, knowledge, vectors)
             left = [path for path in graph.paths if not (ranking.expand and says_the_same(path))]
-            yield tokenizer.encode_pair(query, window, graph._replace(paths=left))
+            rows.append(tokenizer.encode_pair(query, window, graph._replace(paths=left)))
+        return rows
 
 
 def _checked_passages(passages: object) -> list[Any]:

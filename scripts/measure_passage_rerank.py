@@ -16,7 +16,7 @@ from corpus_folder import corpus_folder
 from datasets import Dataset
 from transformers.utils import logging
 
-from latticework import KermPipeline, KnowledgeGraph
+from latticework import KermModel, KermPipeline, KnowledgeGraph
 from latticework.corpora.ranking import read_ranking
 from latticework.corpora.records import read_records
 from latticework.metrics.ranking import paired_interval, scores_by_query
@@ -37,10 +37,10 @@ class Remembering(KermPipeline):
         super().__init__(loaded.model, loaded.tokenizer, device=loaded.device)
         self.known: dict[int, float] = {}
 
-    def _score_rows(self, rows: Sequence[Row], batch_size: int) -> list[float]:
-        keys = [hash(repr(row)) for row in rows]
+    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[float]:
+        keys = [hash((id(model), repr(row))) for row in rows]
         new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self.known}
-        self.known |= zip(new, super()._score_rows(list(new.values()), batch_size), strict=True)
+        self.known |= zip(new, super()._score_rows(model, list(new.values()), batch_size), strict=True)
         return [self.known[key] for key in keys]
 
     def measure(self, examples: list[Example], name: str = "ndcg@10", **options: Any) -> list[float]:
@@ -87,6 +87,7 @@ def natural(
     depth: int = 100,
     words: int | None = None,
     inject_built_in: bool = False,
+    fast: bool = False,
     model: Path | None = None,
 ) -> None:
     """Ordinary test queries: the built-in graph against the backbone alone."""
@@ -95,7 +96,7 @@ def natural(
     backbone = rerank.measure(examples, use_knowledge=False)
     report(
         f"{collection}, {len(examples)} queries",
-        rerank.measure(examples),
+        rerank.measure(examples, fast=fast),
         backbone,
         f"the backbone's {fmean(backbone):.2f}",
     )

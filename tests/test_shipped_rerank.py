@@ -70,3 +70,11 @@ def test_another_backbone_is_refused(tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"backbone_hash": "0" * 64}))
     with pytest.raises(ValueError, match="not those that this checkpoint was trained with"):
         PASSAGE_RERANK.load(config.parent)
+
+
+def test_the_fast_mode_stays_near_the_plain_one_whatever_the_batch(rerank):
+    pairs = [(query, passage) for query in ("PO limit", "When is lunch served?") for passage in PASSAGES]
+    plain, fast = (rerank.predict(pairs, knowledge=GLOSSARY, expand=False, fast=fast) for fast in (False, True))
+    assert plain != fast == pytest.approx(plain, abs=0.5)
+    assert rerank.predict(pairs, 1, knowledge=GLOSSARY, expand=False, fast=True) == pytest.approx(fast, abs=0.2)
+    assert rerank.predict(pairs, knowledge=GLOSSARY, expand=False) == plain
