@@ -31,9 +31,13 @@ class LatticeworkConfig(Portable, PreTrainedConfig):
     task: ClassVar[str]  # "lattice-ner"
     entry: ClassVar[str]  # the module that holds the model's classes: "lattice_ner"
     stem: ClassVar[str]  # how their names begin: "Flat"
+    summary: ClassVar[str]  # these three are for the model card
+    example: ClassVar[str]
+    credit: ClassVar[str]
     newest_format: ClassVar[int] = 1
 
     format_version: int = 1
+    dev_scores: dict[str, Any] | None = None  # "before" and "after" training, and a digest of the "weights" after it
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > self.newest_format:

@@ -33,6 +33,12 @@ class FlatConfig(LatticeworkConfig):
     task = "lattice-ner"
     entry = "lattice_ner"
     stem = "Flat"
+    summary = "It is a FLAT (Li et al., 2020), which finds named entities and takes a lexicon at call time."
+    example = 'print(pipe("重庆人和药店开业了", lexicon=["人和药店"]))'
+    credit = (
+        "CC BY-SA 4.0, from Universal NER, AISHELL-NER and MSRA (which states no licence). The built-in lexicon is "
+        "from jieba (MIT, by Sun Junyi), spaCy's Chinese vectors (CC0) and OpenCC (Apache-2.0)."
+    )
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
 
     entity_types: list[str] = field(default_factory=lambda: ["LOC", "ORG", "PER"])

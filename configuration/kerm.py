@@ -35,6 +35,13 @@ class KermConfig(LatticeworkConfig):
     task = "passage-rerank"
     entry = "passage_rerank"
     stem = "Kerm"
+    summary = "It is a KERM (Dong et al., 2022), which ranks passages and takes a glossary or a graph at call time."
+    example = 'print(pipe("PO limit", ["A purchase order has a limit."], knowledge={"PO": "purchase order"}))'
+    credit = (
+        "CC BY 4.0, from MedQuAD, SciFact and ms-marco-MiniLM-L6-v2, whose MS MARCO data allows non-commercial "
+        "research only. The built-in graph is from WordNet 3.0, copyright 2006 by Princeton University, under the "
+        "WordNet licence."
+    )
     sub_configs: ClassVar[dict[str, Any]] = {"backbone_config": AutoConfig}
 
     backbone_config: dict[str, Any] | PreTrainedConfig = field(

@@ -53,6 +53,14 @@ class ShadowGnnConfig(LatticeworkConfig):
     task = "text2sql"
     entry = "text2sql"
     stem = "ShadowGnn"
+    summary = "It is a ShadowGNN (Chen et al., 2021), which turns a question about your database into SQL."
+    example = (
+        "\nimport pathlib, tempfile\n\n"
+        'table = pathlib.Path(tempfile.mkdtemp(), "singers.csv")\n'
+        'table.write_text("name,age\\nAda,31\\nBo,25\\n")\n'
+        'print(pipe("How many singers are over 30?", database=table, execute=True))'
+    )
+    credit = "CC BY-SA 4.0, from Spider (Yu et al., 2018), Spider-Syn (MIT) and all-MiniLM-L6-v2 (Apache-2.0)."
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
 
     encoder_config: dict[str, Any] | PreTrainedConfig = field(default_factory=BertConfig)

@@ -4,14 +4,18 @@ The stock `Pipeline.__call__` drops extra positional arguments, takes a tuple fo
 and disturbs torch's random state, so this base replaces it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from os import PathLike
 from typing import Any, ClassVar, TypeVar, cast
 
 import torch
+from huggingface_hub import CommitInfo
 from transformers import Pipeline
 
+from latticework.configuration.sharing import push
+from latticework.modeling.base import LatticeworkModel
 from latticework.pipelines.checks import checked_integer
 
 SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
@@ -40,6 +44,8 @@ class LatticeworkPipeline(Pipeline):
 
     keywords: ClassVar[tuple[str, ...]]  # in positional order; a bare string is the first
     default_batch_size: ClassVar[int] = 32
+
+    model: LatticeworkModel
 
     _load_tokenizer: Any = True  # the default would hide the tokenizer's loading errors
     _load_processor: Any = False
@@ -78,6 +84,21 @@ class LatticeworkPipeline(Pipeline):
         self.model.save_pretrained(save_directory, **kwargs)
         self.tokenizer.save_pretrained(save_directory, **kwargs)
 
+    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
+        """Upload weights, code, tokenizer and a card. `own_entries=False` leaves a user's lexicon or glossary out."""
+        return push(repo_id, self.save_pretrained, self.model, **options)
+
+    def collator(self) -> Callable[[Any], Any]:
+        """Return the collator that a plain `Trainer` needs. With a checkpoint's own code there is none to import."""
+        raise NotImplementedError
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        if self.model.training:
+            self.model.eval()
+        with self.device_placement(), torch.inference_mode():
+            yield
+
     def _sanitize_parameters(self, **defaults: Any) -> tuple[Request, Request, Request]:
         converted = self._converted(defaults, {})
         paths = {key: defaults[key] for key in converted if isinstance(defaults.get(key), str | PathLike)}
@@ -86,9 +107,7 @@ class LatticeworkPipeline(Pipeline):
     def _run(self, requests: Iterable[Any], shared: Request, batch_size: int) -> list[Any]:
         seen: dict[tuple[str, int], tuple[Any, Any]] = {}
         prepared = [self.preprocess(shared | self._converted(self._as_dict(request), seen)) for request in requests]
-        if self.model.training:
-            self.model.eval()
-        with self.device_placement(), torch.inference_mode():
+        with self.inference():
             outputs = self._forward(prepared, batch_size=batch_size)  # type: ignore[arg-type]
         return [self.postprocess(output) for output in outputs]
 

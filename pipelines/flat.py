@@ -12,7 +12,7 @@ from latticework.modeling.flat import FlatModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.spans import Span, longest_first, overlapping, stitch
 from latticework.tokenization.characters import fold_width, splits_word
-from latticework.tokenization.flat import BLANK_ID, FlatTokenizer
+from latticework.tokenization.flat import BLANK_ID, FlatCollator, FlatTokenizer
 from latticework.tokenization.lexicon import Lexicon
 from latticework.tokenization.windows import windows
 
@@ -55,6 +55,9 @@ class FlatPipeline(LatticeworkPipeline):
     model: FlatModel
     tokenizer: FlatTokenizer  # type: ignore[assignment]
     Lexicon = Lexicon  # for those who run a checkpoint's own code, and so have no package to import it from
+
+    def collator(self) -> FlatCollator:
+        return FlatCollator(self.tokenizer)
 
     def convert(self, keyword: str, value: Any) -> Any:
         return self.tokenizer.check_lexicon(value) if keyword == "lexicon" and value is not None else value

@@ -20,8 +20,8 @@ from transformers.utils import logging
 from latticework import Database
 from latticework.configuration.sql_grammar import teach
 from latticework.metrics.sql_execution import execution_match
+from latticework.pipelines.sql_dialects import write_sql
 from latticework.pipelines.sql_search import Hypothesis
-from latticework.pipelines.sql_writer import write_sql
 from latticework.registry import TEXT2SQL
 from latticework.tokenization.database import as_database
 from latticework.tokenization.linking import Question

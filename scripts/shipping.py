@@ -25,6 +25,7 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> 
     """
     pipeline = member.load(checkpoint, device="cpu")
     weights, settings = pipeline.model.half().state_dict(), {"dtype": "float32"}
+    pipeline.model.config.dev_scores = None  # they were measured before the weights were rounded
     if backbone:
         weights = {name: weight for name, weight in weights.items() if not name.startswith("backbone.")}
         digest = hashlib.sha256(Path(hf_hub_download(backbone, "model.safetensors")).read_bytes()).hexdigest()

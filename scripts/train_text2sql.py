@@ -61,7 +61,7 @@ class Variation:
     def generated(self) -> tuple[str, str, Database]:
         while True:
             database, (question, query) = generate(list(self.described.values()))
-            database = self.raw[str(database.source and database.source.path)] if random.random() < 0.7 else database
+            database = self.raw[str(database.source)] if random.random() < 0.7 else database
             if self.can_teach(question, query, database):
                 return question, query, database
 

@@ -1,10 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from family import CASES, tiny_flat, with_defaults
 from hypothesis import settings
 from transformers import pipeline
+
+from latticework_cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -42,6 +45,21 @@ def sql():
 @pytest.fixture(scope="session")
 def rerank():
     return pipeline("passage-rerank", device="cpu")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run the command in a scratch folder, and return its output and its error message."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["latticework", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return capsys.readouterr().out, stop.value.code or None
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,7 @@ def tiny_flat(backbone=None, **settings):
 
 
 def save_tiny_bert(folder):
+    torch.manual_seed(0)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "tim", "co", "##ok", *"重庆北京人和药店大学"]
     BertTokenizer(vocab={token: index for index, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}

@@ -7,14 +7,18 @@ import re
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
-API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(\w+)/[^/]+(/.+)?)?")
-FILE = re.compile(r"/([^/]+/[^/]+)/resolve/[^/]+/(.+)")
+API = re.compile(r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/([\w-]+)/[^/]+(/.+)?)?")
+FILE = re.compile(r"(?:/datasets)?/([^/]+/[^/]+)/resolve/[^/]+/(.+)")
 
 
 def digest(*contents):
     return hashlib.sha1(b"".join(contents)).hexdigest()
+
+
+def entry(path, files):
+    return {"type": "file", "path": path, "size": len(files[path]), "oid": digest(files[path])}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -32,9 +36,13 @@ class Handler(BaseHTTPRequestHandler):
             paths = [file["path"] for file in json.loads(body)["files"]]
             return self.reply({"files": [{"path": p, "uploadMode": "regular", "shouldIgnore": False} for p in paths]})
         files = self.server.repos[repo]
+        if action == "paths-info":
+            return self.reply([entry(path, files) for path in parse_qs(body.decode())["paths"] if path in files])
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "file":
                 files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del files[line["value"]["path"]]
         commit = digest(*files.values())
         return self.reply({"commitUrl": f"{self.server.url}/{repo}/commit/{commit}", "commitOid": commit})
 
@@ -48,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
         if route and route.re is API and route[2] != "tree":
             return self.reply({"id": route[1], "sha": commit, "siblings": [{"rfilename": name} for name in files]})
         if route and route.re is API and not route[3]:
-            return self.reply([{"type": "file", "path": p, "size": len(c), "oid": digest(c)} for p, c in files.items()])
+            return self.reply([entry(path, files) for path in files])
         return self.reply({}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, status=404)
 
     do_HEAD = do_GET
@@ -68,9 +76,15 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def local_hub():
-    """Yield a server with a `url`, and with `repos`, which maps each repository to its files."""
+    """Yield a server with its `url`, the `environment` that leads there, and `repos`: each repository's files."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.repos = f"http://127.0.0.1:{server.server_port}", {}
+        server.environment = {
+            "HF_ENDPOINT": server.url,
+            "HF_TOKEN": "dummy",
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_DISABLE_XET": "1",
+        }
         Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()

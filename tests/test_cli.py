@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -23,24 +22,9 @@ from processes import run_python
 
 from latticework import KnowledgeGraph
 from latticework.registry import LATTICE_NER
-from latticework_cli.main import main
+from latticework_cli.tasks import make_task
 
 LEXICON = ROOT / "examples/lexicon.tsv"
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run the command in a scratch folder, and return its output and its error message."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", os.environ.copy())
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["latticework", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return capsys.readouterr().out, stop.value.code or None
-
-    return run
 
 
 def test_help_does_not_import_torch():
@@ -96,6 +80,13 @@ def test_a_file_of_requests_keeps_its_ids_and_survives_bad_lines(run, ner):
         (["evaluate", "lattice-ner", "--data", "mine.txt"], "mine.txt, line 1"),
         (["train", "lattice-ner", "--train", ENTITIES, "--output", "."], "not empty"),
         (["train", "lattice-ner", "--train", ENTITIES, "--output", "out", "--max-minutes", "0"], "more than 0"),
+        (
+            ["train", "lattice-ner", "--train", ENTITIES, "--output", "out", "--set", "weight_decy=0"],
+            "mean weight_decay",
+        ),
+        (["train", "lattice-ner", "--train", ENTITIES, "--output", "out", "--set", "bf16=maybe"], "true or false"),
+        (["lattice-ner", "字", "--lexicon", "postgresql://me:secret@host/db"], "me:***@host"),
+        (["push", "absent", "me/mine"], "no folder absent"),
     ],
 )
 def test_a_mistake_gets_one_message(run, arguments, message):
@@ -147,7 +138,13 @@ def test_other_tasks_train_and_evaluate(run, task, build, data, options):
         "train", task, "--train", data, "--eval", data, "--from", "start", "--output", "out", "--epochs", 1, *options
     )
     assert error is None
-    assert run("evaluate", task, "--data", data, "--model", "out", *options) == (trained, None)
+    table, change = trained.split("\n\n")
+    assert run("evaluate", task, "--data", data, "--model", "out", *options) == (f"{table}\n", None)
+    scores = [
+        json.loads(run("evaluate", task, "--data", data, "--model", m, "--json", *options)[0]) for m in ("start", "out")
+    ]
+    metric = make_task(task, is_training=False).metric
+    assert "{:.2f} before, {:.2f} after".format(*(one[metric] for one in scores)) in change
     assert "--lexicon is not an option" in run("evaluate", task, "--data", data, "--lexicon", LEXICON)[1]
 
 
@@ -165,3 +162,25 @@ def test_distill_graph_keeps_so_many_triples_for_each_head(run):
     assert run("distill-graph", GLOSSARY, "--output", "small.tsv", "--keep", 1)[1] is None
     assert [head for head, _, _ in KnowledgeGraph("small.tsv")] == ["PO", "PTO", "IT", "SLA"]
     assert "exists already" in run("distill-graph", GLOSSARY, "--output", "small.tsv")[1]
+
+
+def test_distill_graph_writes_no_formula_and_loses_no_term(run):
+    triples = [("=1+1", "@is", "-2"), ("'=x", "is", "'tis")]
+    Path("graph.json").write_text(json.dumps(triples))
+    assert run("distill-graph", "graph.json", "--output", "small.tsv")[1] is None
+    assert Path("small.tsv").read_text().splitlines()[1:] == ["'=1+1\t'@is\t'-2", "''=x\tis\t'tis"]
+    assert list(KnowledgeGraph("small.tsv")) == triples
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["lattice-ner", "张伟在北京"], "北京: LOC"),
+        (["text2sql", "How many customers are in Lisbon?", "--database", SHOP], "customers.city: Lisbon"),
+        (["passage-rerank", "PO", "--passages", ROOT / "examples/passages.txt", "--knowledge", GLOSSARY], "synonym"),
+        (["tree-generation", "--keyword", "<b>"], "&lt;b&gt;"),
+    ],
+)
+def test_a_drawing_is_saved(run, arguments, shown):
+    assert run(*arguments, "--save-drawing", "result.html")[1] is None
+    assert shown in Path("result.html").read_text(encoding="utf-8")

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from family import close_to
+from family import CASES, close_to
+from huggingface_hub import ModelCard
 from local_hub import local_hub
 from processes import WITHOUT_PACKAGE, run_python
 from safetensors.torch import load, save_file
@@ -13,55 +15,93 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, p
 
 PUSH = """
 import latticework
-from safetensors.torch import load, save_file
+from latticework_cli.main import app
 from transformers import pipeline
-pipe = pipeline(model=arguments[0], device="cpu")
-pipe.push_to_hub("me/whole")
-pipe.model.push_to_hub("me/in.parts")
-pipe.tokenizer.push_to_hub("me/in.parts")
+for name, folder in arguments[0].items():
+    app(["push", folder, f"me/{name}"], standalone_mode=False)
+    app(["push", folder, f"me/{name}-bare", "--no-own-entries"], standalone_mode=False)
+    pipe = pipeline(model=folder, device="cpu")
+    pipe.tokenizer.push_to_hub(f"me/{name}.parts")
+    pipe.model.push_to_hub(f"me/{name}.parts", max_shard_size="40KB")
+    pipe.model.push_to_hub(f"me/{name}.parts")
 print("null")
 """
 LOAD = """
-from safetensors.torch import load, save_file
-from transformers import pipeline
-task, sources, requests, needs, copy = arguments
+import re
+from huggingface_hub import ModelCard
+from transformers import Trainer, TrainingArguments, pipeline
 outputs = {}
-for name, source in sources.items():
-    pipe = pipeline(task, model=source, trust_remote_code=True, device="cpu")
-    assert all(type(part).__module__.startswith("transformers_modules") for part in (pipe, pipe.model, pipe.tokenizer))
-    outputs[name] = pipe(requests, **needs)
-    if name == "folder":
-        pipe.save_pretrained(copy)
+for name, (task, sources, requests, needs, examples) in arguments[0].items():
+    load = lambda source: pipeline(task, model=source, trust_remote_code=True, device="cpu")
+    found = outputs[name] = {}
+    for kind, source in sources.items():
+        pipe = load(source)
+        parts = pipe, pipe.model, pipe.tokenizer
+        assert all(type(part).__module__.startswith("transformers_modules") for part in parts)
+        found[kind] = pipe(requests, **needs)
+        if kind == "folder":
+            pipe.save_pretrained(sources["saved again"])
+    exec(re.search("```python(.*?)```", ModelCard.load(sources["pushed"]).text, re.DOTALL)[1], {})
+
+    pipe = load(sources["pushed"])
+    args = TrainingArguments(f"{name}-run", max_steps=2, learning_rate=0.01, remove_unused_columns=False, use_cpu=True)
+    Trainer(pipe.model, args, pipe.collator(), examples).train()
+    found["tuned"] = pipe(requests, **needs)
+    pipe.push_to_hub(f"you/{name}")
+    found["tuned and pushed"] = load(f"you/{name}")(requests, **needs)
 print(json.dumps(outputs))
 """
 
 
 @pytest.fixture(scope="module")
-def saved(case, tmp_path_factory):
-    """A model after one step of a plain Trainer, as a Trainer checkpoint and as a folder."""
-    root = tmp_path_factory.mktemp("saved")
-    pipe = case.build()
-    data = case.task.prepare(pipe, case.task.read(case.data))
-    args = TrainingArguments(root, max_steps=1, remove_unused_columns=False, use_cpu=True, report_to="none")
-    Trainer(pipe.model, args, data.collator, data.examples, processing_class=pipe.tokenizer).train()
-    pipe.save_pretrained(root / "folder")
-    return SimpleNamespace(
-        folder=root / "folder", checkpoint=root / "checkpoint-1", outputs=pipe(case.requests, **case.needs)
-    )
+def all_saved(tmp_path_factory):
+    """Each model after one step of a plain Trainer, as a Trainer checkpoint and as a folder."""
+    saved = {}
+    for case in CASES:
+        root, pipe = tmp_path_factory.mktemp("saved"), case.build()
+        data = case.task.prepare(pipe, case.task.read(case.data))
+        args = TrainingArguments(root, max_steps=1, remove_unused_columns=False, use_cpu=True, report_to="none")
+        Trainer(pipe.model, args, data.collator, data.examples, processing_class=pipe.tokenizer).train()
+        scores = {"before": {"f1": 12.5}, "after": {"f1": 87.5, "support": 9}}
+        pipe.model.config.dev_scores = scores | {"weights": pipe.model.weights_digest()}
+        pipe.save_pretrained(root / "folder")
+        saved[case.name] = SimpleNamespace(
+            folder=root / "folder",
+            checkpoint=root / "checkpoint-1",
+            outputs=pipe(case.requests, **case.needs),
+            examples=list(data.examples)[:4],
+        )
+    return saved
 
 
 @pytest.fixture(scope="module")
-def remote(case, saved, tmp_path_factory):
+def all_remote(all_saved, tmp_path_factory):
     """What an interpreter without the package makes of each kind of checkpoint."""
-    root = tmp_path_factory.mktemp("remote")
-    sources = {"folder": saved.folder, "trainer": saved.checkpoint, "pushed": "me/whole", "parts": "me/in.parts"}
-    sources["saved again"] = root / "copy"
+    root, jobs = tmp_path_factory.mktemp("remote"), {}
+    for case in CASES:
+        saved, name = all_saved[case.name], case.name
+        sources = {"folder": saved.folder, "trainer": saved.checkpoint, "pushed": f"me/{name}"}
+        sources |= {"parts": f"me/{name}.parts", "saved again": root / name}
+        jobs[name] = case.task.member.config.task, sources, case.requests, case.needs, saved.examples
     with local_hub() as hub:
-        environment = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "dummy", "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1"}
-        run_python(PUSH, saved.folder, HF_HOME=root / "pusher", **environment)
-        arguments = case.task.member.config.task, sources, case.requests, case.needs, root / "copy"
-        outputs = run_python(WITHOUT_PACKAGE + LOAD, *arguments, cwd=root, HF_HOME=root / "loader", **environment)
-    return SimpleNamespace(outputs=outputs, copy=root / "copy", repos=hub.repos)
+        hub.repos["me/text2sql-bare"] = {"README.md": b"My own words."}
+        run_python(
+            PUSH, {name: one.folder for name, one in all_saved.items()}, HF_HOME=root / "pusher", **hub.environment
+        )
+        outputs = run_python(WITHOUT_PACKAGE + LOAD, jobs, cwd=root, HF_HOME=root / "loader", **hub.environment)
+    return SimpleNamespace(outputs=outputs, root=root, repos=hub.repos)
+
+
+@pytest.fixture
+def saved(case, all_saved):
+    return all_saved[case.name]
+
+
+@pytest.fixture
+def remote(case, all_remote):
+    return SimpleNamespace(
+        outputs=all_remote.outputs[case.name], copy=all_remote.root / case.name, repos=all_remote.repos
+    )
 
 
 @pytest.mark.parametrize("source", ["folder", "trainer", "pushed", "parts", "saved again"])
@@ -77,10 +117,37 @@ def test_remote_code_saves_itself_unchanged(saved, remote):
     assert code(remote.copy) == code(saved.folder) != {}
 
 
-def test_a_push_holds_safetensors_and_no_local_path(saved, remote):
-    files = remote.repos["me/whole"]
-    assert "model.safetensors" in files
+def test_a_model_is_fine_tuned_and_pushed_again_without_the_package(saved, remote):
+    assert remote.outputs["tuned and pushed"] == close_to(remote.outputs["tuned"])
+    assert remote.outputs["tuned"] != saved.outputs
+
+
+@pytest.mark.parametrize("repo", ["me/{}", "me/{}.parts", "you/{}"])
+def test_a_push_holds_safetensors_and_no_pickle_or_local_path(case, saved, remote, repo):
+    files = remote.repos[repo.format(case.name)]
+    assert [name for name in files if "safetensors" in name] == ["model.safetensors"]
+    assert {Path(name).suffix for name in files} <= {".safetensors", ".json", ".py", ".md", ".gz"}
     assert not [name for name, content in files.items() if str(saved.folder.parent.parent).encode() in content]
+
+
+def test_the_card_has_scores_only_for_the_weights_that_earned_them(case, remote):
+    mine, yours = (ModelCard(remote.repos[f"{who}/{case.name}"]["README.md"].decode()) for who in ("me", "you"))
+    assert [(one.metric_type, one.metric_value) for one in mine.data.eval_results] == [("f1", 87.5)]
+    assert "| f1 | 12.50 | 87.50 |" in mine.text
+    assert case.task.member.config.task in yours.data.tags
+    assert not yours.data.eval_results and "87.5" not in yours.text
+
+
+@pytest.mark.parametrize(("name", "entry"), [("lattice-ner-bert", "人和药店"), ("passage-rerank", "paid time off")])
+def test_a_push_names_ones_own_entries_or_leaves_them_out(all_remote, name, entry):
+    whole, bare = (all_remote.repos[f"me/{name}{ending}"] for ending in ("", "-bare"))
+    [own] = [file for file in whole if file.startswith("user_")]
+    assert entry.encode() in whole[own] and own.encode() in whole["README.md"]
+    assert json.loads(bare[own]) == [] and own.encode() not in bare["README.md"]
+
+
+def test_a_card_that_somebody_wrote_is_kept(all_remote):
+    assert all_remote.repos["me/text2sql-bare"]["README.md"] == b"My own words."
 
 
 @pytest.mark.parametrize("trust", [None, False, True])
@@ -108,7 +175,7 @@ def test_absent_weights_are_not_replaced_by_random_ones(case, saved, tmp_path):
     path = shutil.copytree(saved.folder, tmp_path / "copy") / "model.safetensors"
     save_file(dict(list(load(path.read_bytes()).items())[1:]), path)
     with pytest.raises(ValueError, match="lacks 1 of its weights"):
-        case.task.member.load(path.parent)
+        pipeline(model=str(path.parent))
 
 
 @pytest.mark.parametrize("damage", ["removed", "cut off"])

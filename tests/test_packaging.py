@@ -14,6 +14,7 @@ from transformers import pipeline
 from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
 from latticework.tokenization import knowledge_graph, lexicon
 
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MAY_IMPORT = {
     "configuration": set(),
     "tokenization": {"configuration"},
@@ -68,12 +69,21 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["README.md", "docs/lattice-ner.md", "docs/text2sql.md", "docs/passage-rerank.md", "docs/tree-generation.md"],
+    "page", [str(page.relative_to(ROOT)) for page in PAGES if "```pycon" in page.read_text(encoding="utf-8")]
 )
-def test_examples_in_the_docs(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_examples_in_the_docs(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples").parent)
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL))
     test = doctest.DocTestParser().get_doctest(examples, {}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
     assert (result.failed, result.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_in_the_docs_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            titles = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]

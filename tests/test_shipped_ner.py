@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from family import ENTITIES
 from safetensors import safe_open
 
 from latticework import Lexicon
@@ -65,3 +66,14 @@ def test_checkpoints_are_small_and_load_in_single_precision(ner):
 def test_quality_does_not_regress(ner, corpora, name, least):
     task = FlatTask()
     assert task.score(ner, task.read(corpora / "ner" / name))["f1"] >= least
+
+
+def test_labels_that_are_merely_renamed_keep_what_the_model_knows(ner, tmp_path):
+    names = {"PER": "HUMAN", "LOC": "PLACE", "ORG": "BODY"}
+    text = ENTITIES.read_text(encoding="utf-8")
+    for old, new in names.items():
+        text = text.replace(old, new)
+    (tmp_path / "mine.jsonl").write_text(text, encoding="utf-8")
+    adapted = FlatTask().adapt(ner, FlatTask().read(tmp_path / "mine.jsonl"))
+    expected = [(e["word"], names[e["entity_group"]]) for e in ner("重庆人和药店开业了", {"人和药店": "ORG"})]
+    assert [(e["word"], e["entity_group"]) for e in adapted("重庆人和药店开业了", {"人和药店": "BODY"})] == expected

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,8 @@ from datasets import Dataset
 from family import CASES, idle_parameters
 
 from latticework.training import budget
+from latticework.training.arguments import parse_arguments
+from latticework.training.folders import checkpoint_to_resume
 from latticework.training.run import hold_out, run_training
 from latticework.training.trainer import LatticeworkTrainer
 
@@ -128,3 +131,35 @@ def test_holding_out_loses_and_shares_nothing(size, held):
     rest, dev = hold_out(Dataset.from_dict({"n": range(size)}))
     assert len(dev) == held
     assert sorted(rest.to_dict()["n"] + dev.to_dict()["n"]) == list(range(size))
+
+
+def test_a_checkpoint_with_a_cut_off_file_is_not_resumed(tmp_path):
+    train(CASES[0], tmp_path, max_steps=20)
+    earlier, last = sorted(tmp_path.glob("checkpoint-*"), key=lambda path: int(path.name.partition("-")[2]))
+    (last / "optimizer.pt").write_bytes((last / "optimizer.pt").read_bytes()[:-100])
+    assert checkpoint_to_resume(tmp_path, resume=True) == earlier
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_gets_a_clear_error_and_the_run_goes_on_later(tmp_path, steps, monkeypatch):
+    save = torch.save
+    with monkeypatch.context() as full, pytest.raises(OSError, match=r"disk is full.*--resume"):
+        full.setattr(torch, "save", lambda state, path: save(state, "/dev/full" if len(steps.rates) > 10 else path))
+        train(CASES[0], tmp_path, max_steps=20)
+    train(CASES[0], tmp_path, resume=True)
+    assert len(steps.rates) < 25 and last_state(tmp_path)["global_step"] == 20
+
+
+def test_a_users_schedule_replaces_ours(tmp_path, steps):
+    settings = ["lr-scheduler-type=constant", "max_steps=30", "save_steps=7", "save_total_limit=99", "hub_token=hush"]
+    train(CASES[0], tmp_path, **parse_arguments(settings))
+    assert set(steps.rates) == {0.01}
+    assert (tmp_path / "checkpoint-7").exists() and (tmp_path / "checkpoint-14").exists()
+    assert not [path for path in tmp_path.rglob("*.*") if b"hush" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("setting", ["save_strategy=no", "eval_strategy=no", "eval_strategy=epoch"])
+def test_evaluating_and_saving_can_be_set(tmp_path, setting):
+    scores = train(CASES[0], tmp_path, num_train_epochs=2, **parse_arguments([setting]))
+    assert CASES[0].task.score(CASES[0].task.member.load(tmp_path), CASES[0].task.read(CASES[0].data)) == scores
+    assert any(tmp_path.glob("checkpoint-*")) == (setting != "save_strategy=no")

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
 
@@ -56,12 +55,10 @@ class Member(Generic[P]):
         if (found := model_type_of(checkpoint)) != self.config.model_type:
             raise ValueError(f"{checkpoint} holds a model of type {found!r}, not one for {self.config.task}.")
         try:
-            model, report = cast(Any, self.model.from_pretrained(checkpoint, output_loading_info=True))
+            model = self.model.from_pretrained(checkpoint)
             tokenizer = self.tokenizer.from_pretrained(checkpoint)
-        except (SafetensorError, StrictDataclassError, RuntimeError, KeyError, TypeError) as error:
+        except (StrictDataclassError, RuntimeError, KeyError, TypeError) as error:
             raise ValueError(f"The checkpoint {checkpoint} is damaged, or its files do not match: {error}") from error
-        if missing := sorted(report["missing_keys"]):
-            raise ValueError(f"The checkpoint {checkpoint} lacks {len(missing)} of its weights, such as {missing[0]}.")
         return self.pipeline(model, tokenizer, task=self.config.task, device=_checked_device(device), **defaults)
 
 
@@ -74,6 +71,14 @@ TREE_GENERATION = Member(
 FAMILY: dict[str, Member[Any]] = {
     member.config.task: member for member in (LATTICE_NER, TEXT2SQL, PASSAGE_RERANK, TREE_GENERATION)
 }
+
+
+def member_of(checkpoint: StrPath) -> Member[Any]:
+    found = model_type_of(checkpoint)
+    for member in FAMILY.values():
+        if member.config.model_type == found:
+            return member
+    raise ValueError(f"{checkpoint} holds a model of type {found!r}, which is none of Latticework's.")
 
 
 def model_type_of(checkpoint: StrPath) -> str:

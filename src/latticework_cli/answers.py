@@ -1,14 +1,26 @@
 """Answers a command's requests, one or a file of them, in the same way for every task."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich.console import Console
-from rich.progress import track
+from tqdm import tqdm
 
-LINES_AT_ONCE = 256
+from latticework_cli.processes import Processes
+from latticework_cli.results_file import ResultsFile
+
+if TYPE_CHECKING:
+    from latticework.drawings.canvas import Drawing
+
+LINES_AT_ONCE = 256  # for each process
+
+Pipeline = Callable[[Any], Any]
+Record = dict[str, Any]
 
 
 class Line(NamedTuple):
@@ -18,47 +30,99 @@ class Line(NamedTuple):
     request: str | dict[str, Any] | ValueError
 
 
-def read_requests(argument: str | None, input_file: Path | None) -> str | list[Line]:
-    from latticework.tokenization.files import read_lines
+@dataclass
+class Requests:
+    """What a command is asked, and where its answers go."""
 
-    if argument is not None and input_file is None:
-        return argument
-    if argument is None and input_file is not None:
-        return [_read_line(number, line) for number, line in enumerate(read_lines(input_file), 1) if line.strip()]
-    raise ValueError("Give either a request as the argument, or --input FILE.")
+    argument: str | None
+    input_file: Path | None
+    output: Path | None
+    as_json: bool
+    resume: bool
+    processes: Processes
+    drawing: Path | None = None
+    failures: int = field(default=0, init=False)
+    first_failure: Record = field(default_factory=dict, init=False)
 
+    def __post_init__(self) -> None:
+        from latticework.tokenization.files import existing_file
 
-def answer(
-    pipeline: Callable[[Any], Any],
-    requests: str | list[Line],
-    show: Callable[[Any], None],
-    as_json: bool,
-    output: Path | None,
-) -> None:
-    """Print or write the results. A line that fails does not stop the others, but makes the command fail at its end."""
-    if isinstance(requests, str) and output is None:
-        result = pipeline(requests)
-        print(to_json(result)) if as_json else show(result)
-        return
+        if (self.argument is None) == (self.input_file is None):
+            raise ValueError("Give either a request as the argument, or --input FILE.")
+        if self.resume and not (self.input_file and self.output):
+            raise ValueError("--resume needs --input and --output.")
+        if self.drawing and (self.input_file or self.output):
+            raise ValueError("--save-drawing is for one request, without --input and --output.")
+        if self.input_file:
+            self.input_file = existing_file(self.input_file)
 
-    lines = [Line(1, requests)] if isinstance(requests, str) else requests
-    failures: list[dict[str, Any]] = []
-    records = _records(pipeline, lines, failures)
-    if output is not None:
-        with output.open("w", encoding="utf-8", newline="\n") as file:
-            for record in track(records, "answering", len(lines), console=Console(stderr=True), transient=True):
-                file.write(to_json(record) + "\n")
-    else:
-        for record in records:
-            if as_json:
-                print(to_json(record))
-            else:
-                print(f"{record['id']}: {record.get('error', '')}".rstrip())
-                if "result" in record:
-                    show(record["result"])
-    if failures:
-        first = failures[0]
-        raise ValueError(f"{len(failures)} of {len(lines)} requests failed. The first, {first['id']}: {first['error']}")
+    def answer(self, pipeline: Pipeline, show: Callable[[Any], None], draw: Callable[[Any], "Drawing"]) -> None:
+        """Print or write the results. A line that fails does not stop the others, but fails the command at its end."""
+        is_first = self.processes.index == 0
+        if self.argument is not None and self.output is None:
+            if is_first:
+                result = pipeline(self.argument)
+                print(to_json(result)) if self.as_json else show(result)
+                if self.drawing:
+                    draw(result).save(self.drawing)
+            return
+
+        total, lines = self._count(), self._lines()
+        results = ResultsFile(self.output, self.resume) if self.output and is_first else None
+        done = sum(1 for record in results.done(line.id for line in lines) if self._note(record)) if results else 0
+        done = self.processes.gather([done])[0]
+        lines = lines if is_first else islice(lines, done, None)
+        interval = 0.2 if sys.stderr.isatty() else 10
+        with (
+            results.writing() if results else nullcontext() as file,
+            tqdm(
+                total=total,
+                initial=done,
+                unit=" requests",
+                mininterval=interval,
+                disable=not (file and self.input_file),
+            ) as bar,
+        ):
+            for records in self._batches(pipeline, lines):
+                done += len(records)
+                for record in filter(self._note, records) if is_first else ():
+                    file.write(to_json(record) + "\n") if file else self._print(record, show)
+                (file or sys.stdout).flush()
+                bar.update(len(records))
+        if first := self.first_failure:
+            raise ValueError(f"{self.failures} of {done} requests failed. The first, {first['id']}: {first['error']}")
+
+    def _lines(self) -> Iterator[Line]:
+        from latticework.tokenization.files import stream_lines
+
+        if self.input_file is None:
+            return iter([Line(1, self.argument or "")])
+        return (_read_line(n, line) for n, line in enumerate(stream_lines(self.input_file), start=1) if line.strip())
+
+    def _count(self) -> int | None:
+        """Read a file through once, which also finds a fault in its encoding before the output is touched."""
+        from latticework.tokenization.files import stream_lines
+
+        is_file = self.input_file is not None and self.input_file.is_file()
+        return sum(1 for line in stream_lines(self.input_file) if line.strip()) if self.input_file and is_file else None
+
+    def _batches(self, pipeline: Pipeline, lines: Iterator[Line]) -> Iterator[list[Record]]:
+        """Each process answers its part of a block. Gathered, the parts are in the order of the input."""
+        count, index = self.processes.count, self.processes.index
+        while block := list(islice(lines, LINES_AT_ONCE * count)):
+            part = block[len(block) * index // count : len(block) * (index + 1) // count]
+            yield self.processes.gather(_try_together(pipeline, part))
+
+    def _note(self, record: Record) -> bool:
+        if "error" in record:
+            self.failures += 1
+            self.first_failure = self.first_failure or record
+        return True
+
+    def _print(self, record: Record, show: Callable[[Any], None]) -> None:
+        print(to_json(record) if self.as_json else f"{record['id']}: {record.get('error', '')}".rstrip())
+        if "result" in record and not self.as_json:
+            show(record["result"])
 
 
 def to_json(value: Any) -> str:
@@ -76,16 +140,8 @@ def _read_line(number: int, line: str) -> Line:
     return Line(request.pop("id", number), request)
 
 
-def _records(pipeline: Callable[[Any], Any], lines: list[Line], failures: list[Any]) -> Iterator[dict[str, Any]]:
-    for start in range(0, len(lines), LINES_AT_ONCE):
-        for record in _try_together(pipeline, lines[start : start + LINES_AT_ONCE]):
-            if "error" in record:
-                failures.append(record)
-            yield record
-
-
-def _try_together(pipeline: Callable[[Any], Any], lines: list[Line]) -> list[dict[str, Any]]:
-    """Answer the lines as one batch or, if one of them is at fault, each alone."""
+def _try_together(pipeline: Pipeline, lines: list[Line]) -> list[Record]:
+    """Answer the lines as one batch or, if one of them is at fault, each half in the same way."""
     try:
         for line in lines:
             if isinstance(line.request, ValueError):
@@ -94,5 +150,5 @@ def _try_together(pipeline: Callable[[Any], Any], lines: list[Line]) -> list[dic
     except (ValueError, TypeError, OSError) as error:
         if len(lines) == 1:
             return [{"id": lines[0].id, "error": str(error)}]
-        return [record for line in lines for record in _try_together(pipeline, [line])]
+        return _try_together(pipeline, lines[: len(lines) // 2]) + _try_together(pipeline, lines[len(lines) // 2 :])
     return [{"id": line.id, "result": result} for line, result in zip(lines, results, strict=True)]

@@ -70,6 +70,13 @@ def show_scores(scores: dict[str, Any]) -> None:
     _show_table([HEADERS.get(name, name.replace("_", " ")) for name in [title, *names]], rows)
 
 
+def show_change(metric: str, scores: dict[str, Any]) -> None:
+    before, after = (scores[when][metric] for when in ("before", "after"))
+    print(f"\n{HEADERS.get(metric, metric.replace('_', ' '))} on the dev data: {before:.2f} before, {after:.2f} after")
+    if after < before:
+        print("Training made the model worse here. Try more data, or a lower --learning-rate.")
+
+
 def _evidence(words: list[dict[str, Any]]) -> str:
     return " ".join(
         word["word"] + (f"/{word['type']}" if word["type"] else "") + ("(yours)" if word["source"] == "user" else "")

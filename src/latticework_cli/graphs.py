@@ -7,6 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from latticework_cli import options
+from latticework_cli.inputs import reading
+
 
 def distill_graph(
     graph_file: Annotated[Path, Argument(metavar="FILE", help="Triples, or a glossary.")],
@@ -15,21 +18,24 @@ def distill_graph(
     epochs: Annotated[int, Option(min=1)] = 10,
     width: Annotated[int, Option(min=1, help="The size of TransE's vectors.")] = 64,
     seed: Annotated[int, Option(min=0)] = 0,
+    skip_bad_records: options.SkipBadRecords = False,
 ) -> None:
     """Train TransE on a graph, and keep each head's most reliable triples."""
     from latticework import KnowledgeGraph
+    from latticework.tokenization.tables import guarded
     from latticework.training.transe import prune, train_transe
 
     if output.exists():
         raise ValueError(f"The output {output} exists already. Name another file.")
     if not output.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {output.parent} for the output.")
-    graph = KnowledgeGraph(graph_file)
+    with reading(skip_bad_records):
+        graph = KnowledgeGraph(graph_file)
     if not len(graph):
         raise ValueError(f"{graph_file} holds no triples.")
     pruned = prune(graph, train_transe(graph, width, epochs, seed), keep)
     with output.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(["head", "relation", "tail"])
-        writer.writerows([" ".join(name.split()) for name in triple] for triple in pruned)
+        writer.writerows([guarded(" ".join(name.split())) for name in triple] for triple in pruned)
     print(f"Kept {len(pruned):,} of {len(graph):,} triples.", file=sys.stderr)

@@ -1,14 +1,19 @@
 """The `latticework` command. Commands import the library when they run, so that `--help` is quick."""
 
 import os
+import re
 import sys
 from io import TextIOWrapper
 
 import typer
 
+from latticework_cli.demo import demo
 from latticework_cli.graphs import distill_graph
 from latticework_cli.predict import lattice_ner, passage_rerank, text2sql, tree_generation
+from latticework_cli.push import push
 from latticework_cli.train import evaluate, train
+
+PASSWORD = re.compile(r"(\w:/{1,2}[^\s:/@]*:)\S*@")  # in a URL that was given where a file belongs
 
 app = typer.Typer(
     help="Small models that take structure as an input.",
@@ -16,16 +21,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (lattice_ner, text2sql, passage_rerank, tree_generation, train, evaluate, distill_graph):
+for command in (lattice_ner, text2sql, passage_rerank, tree_generation, train, evaluate, distill_graph, push, demo):
     app.command()(command)
 
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe may default to ASCII
     try:
         app()
     except (ValueError, TypeError, OSError, ImportError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit("Error: " + PASSWORD.sub(r"\1***@", str(error)))

@@ -2,16 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from latticework_cli import options
-from latticework_cli.answers import answer, read_requests
+from latticework_cli.answers import Requests
 from latticework_cli.display import show_entities, show_query, show_ranking, show_sentences
-
-if TYPE_CHECKING:
-    from latticework import Lexicon
+from latticework_cli.inputs import read_lexicon, reading, refuse_to_overwrite
+from latticework_cli.processes import Processes
 
 
 def lattice_ner(
@@ -23,21 +22,38 @@ def lattice_ner(
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    save_drawing: options.SaveDrawing = None,
+    skip_bad_records: options.SkipBadRecords = False,
 ) -> None:
     """Find the names of people, places and organisations."""
+    from latticework import draw_entities
     from latticework.registry import LATTICE_NER
 
-    requests = read_requests(text, input_file)
-    refuse_to_overwrite(output, input_file, lexicon)
-    ner = LATTICE_NER.load(model, device=device, lexicon=read_lexicon(lexicon, force))
-    answer(ner, requests, show_entities, as_json, output)
+    requests = Requests(text, input_file, output, as_json, resume, Processes(device), save_drawing)
+    refuse_to_overwrite(output or save_drawing, input_file, lexicon)
+    with reading(skip_bad_records):
+        words = read_lexicon(lexicon, force)
+    ner = LATTICE_NER.load(model, device=requests.processes.device, lexicon=words)
+    requests.answer(
+        ner, show_entities, lambda found: draw_entities(text or "", found, ner.tokenizer.find_words(text or "", words))
+    )
 
 
 def text2sql(
     question: Annotated[str | None, Argument(help="A question in English.")] = None,
-    database: Annotated[str | None, Option(metavar="FILE", help="A SQLite file, or a .sql file of DDL.")] = None,
+    database: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE|URL", help="SQLite, PostgreSQL, a .sql file of DDL; or CSV and xlsx, which may be repeated."
+        ),
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(metavar=".|,", help="The decimal mark of a CSV file, where 1,234 fits both.")
+    ] = None,
+    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024 there.")] = None,
     execute: Annotated[bool, Option("--execute", help="Run the query, read-only, and show its rows.")] = False,
-    dialect: Annotated[str | None, Option(help="postgres, mysql, duckdb, ... Default: sqlite.")] = None,
+    dialect: Annotated[str | None, Option(help="postgres, mysql, duckdb, ... Default: the database's.")] = None,
     min_score: Annotated[float | None, Option(help="Give no query below this score.")] = None,
     max_rows: Annotated[int | None, Option(help="Rows to fetch, at most. Default: 1000.")] = None,
     timeout: Annotated[float | None, Option(help="Seconds that the query may run. Default: 10.")] = None,
@@ -46,45 +62,69 @@ def text2sql(
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    save_drawing: options.SaveDrawing = None,
+    skip_bad_records: options.SkipBadRecords = False,
 ) -> None:
     """Turn a question about a database into SQL."""
+    from latticework import Database, draw_query
     from latticework.registry import TEXT2SQL
 
-    requests = read_requests(question, input_file)
-    if database is None and input_file is None:
+    requests = Requests(question, input_file, output, as_json, resume, Processes(device), save_drawing)
+    if not database and input_file is None:
         raise ValueError("Name the database with --database FILE.")
-    refuse_to_overwrite(output, input_file, Path(database) if database else None)
+    refuse_to_overwrite(output or save_drawing, input_file, *database or ())
     limits = {"min_score": min_score, "max_rows": max_rows, "timeout": timeout}
-    sql = TEXT2SQL.load(model, device=device, database=database, execute=execute, dialect=dialect, **limits)
-    answer(sql, requests, show_query, as_json, output)
+    with reading(skip_bad_records):
+        opened = database and Database(
+            database[0] if len(database) == 1 else database, decimal=decimal, day_first=day_first
+        )
+    sql = TEXT2SQL.load(
+        model, device=requests.processes.device, database=opened or None, execute=execute, dialect=dialect, **limits
+    )
+    requests.answer(sql, show_query, partial(draw_query, question or ""))
 
 
 def passage_rerank(
     query: Annotated[str | None, Argument(help="A query in English.")] = None,
     passages: Annotated[
-        Path | None, Option(metavar="FILE", help='A passage a line; or JSON Lines or CSV with a "text".')
+        Path | None, Option(metavar="FILE", help='A passage a line; or JSON Lines, CSV or xlsx with a "text".')
     ] = None,
     knowledge: options.Knowledge = None,
     top_k: Annotated[int | None, Option(help="Show only the best.")] = None,
     use_knowledge: Annotated[bool, Option(help="Use graphs, the built-in one too.")] = True,
     expand: Annotated[bool, Option(help="Let your synonyms reword a pair.")] = True,
+    fast: Annotated[bool, Option("--fast", help="Compute in 8 bits on a CPU. Scores move a little.")] = False,
     model: options.Model = None,
     device: options.Device = None,
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    save_drawing: options.SaveDrawing = None,
+    skip_bad_records: options.SkipBadRecords = False,
 ) -> None:
     """Rank passages for a query, and show the paths that tie them to it."""
+    from latticework import KnowledgeGraph, draw_ranking
     from latticework.corpora.ranking import read_passages
     from latticework.registry import PASSAGE_RERANK
 
-    requests = read_requests(query, input_file)
+    requests = Requests(query, input_file, output, as_json, resume, Processes(device), save_drawing)
     if passages is None and input_file is None:
         raise ValueError("Name the passages with --passages FILE.")
-    refuse_to_overwrite(output, input_file, passages, knowledge)
-    given = {"passages": passages and read_passages(passages), "knowledge": knowledge, "top_k": top_k}
-    rerank = PASSAGE_RERANK.load(model, device=device, use_knowledge=use_knowledge, expand=expand, **given)
-    answer(rerank, requests, show_ranking, as_json, output)
+    refuse_to_overwrite(output or save_drawing, input_file, passages, knowledge)
+    with reading(skip_bad_records):
+        given = {"passages": passages and read_passages(passages), "knowledge": knowledge and KnowledgeGraph(knowledge)}
+    rerank = PASSAGE_RERANK.load(
+        model,
+        device=requests.processes.device,
+        use_knowledge=use_knowledge,
+        expand=expand,
+        fast=fast,
+        top_k=top_k,
+        **given,
+    )
+    requests.answer(rerank, show_ranking, draw_ranking)
 
 
 def tree_generation(
@@ -106,26 +146,18 @@ def tree_generation(
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    save_drawing: options.SaveDrawing = None,
 ) -> None:
     """Generate sentences with their dependency trees."""
+    from latticework import draw_tree
     from latticework.registry import TREE_GENERATION
 
-    requests = read_requests(template if input_file else template or "", input_file)
+    requests = Requests(
+        template if input_file else template or "", input_file, output, as_json, resume, Processes(device), save_drawing
+    )
     refuse_to_overwrite(output, input_file)
     controls = {"keywords": keyword, "require": require, "ban": ban, "min_words": min_words, "max_words": max_words}
     sampling = {"num_return_sequences": number, "temperature": temperature, "top_p": top_p, "seed": seed}
-    grow = TREE_GENERATION.load(model, device=device, unique=unique, **controls, **sampling)
-    answer(grow, requests, partial(show_sentences, conllu=conllu, draw=draw), as_json, output)
-
-
-def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":
-    from latticework import Lexicon
-
-    if force and path is None:
-        raise ValueError("--force needs a --lexicon.")
-    return None if path is None else Lexicon(path, force=force)
-
-
-def refuse_to_overwrite(output: Path | None, *inputs: Path | None) -> None:
-    if output and output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"--output would overwrite {output}, which is an input.")
+    grow = TREE_GENERATION.load(model, device=requests.processes.device, unique=unique, **controls, **sampling)
+    requests.answer(grow, partial(show_sentences, conllu=conllu, draw=draw), draw_tree)

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from latticework_cli.inputs import read_lexicon
 from latticework_cli.options import TaskName
-from latticework_cli.predict import read_lexicon
 
 if TYPE_CHECKING:
     from latticework.training.task import Task
@@ -12,7 +12,7 @@ OWN_OPTIONS = {
     TaskName.LATTICE_NER: {"lexicon", "force"},
     TaskName.TEXT2SQL: {"database"},
     TaskName.PASSAGE_RERANK: {"knowledge", "run", "depth", "min_grade", "run_output", "pretrain"},
-    TaskName.TREE_GENERATION: set(),
+    TaskName.TREE_GENERATION: {"parser"},
 }
 TRAINING_DEPTH = 20  # candidates per query: the hardest negatives, and a dev set that is quick to score
 
@@ -43,4 +43,4 @@ def make_task(name: TaskName, is_training: bool, **options: Any) -> "Task[Any]":
         case TaskName.TREE_GENERATION:
             from latticework.training.iterative_expansion import IterativeExpansionTask
 
-            return IterativeExpansionTask()
+            return IterativeExpansionTask(**given)

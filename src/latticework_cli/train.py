@@ -1,5 +1,6 @@
 """The commands that train and measure a model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,17 +8,20 @@ from typer import Argument, Option
 
 from latticework_cli import options
 from latticework_cli.answers import to_json
-from latticework_cli.display import show_scores
-from latticework_cli.predict import refuse_to_overwrite
+from latticework_cli.display import show_change, show_scores
+from latticework_cli.inputs import reading, refuse_to_overwrite
+from latticework_cli.processes import is_first_process
 from latticework_cli.tasks import make_task
 
 
 def train(
     task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
-    train_files: Annotated[list[Path], Option("--train", metavar="DATA", help="Labelled data. May be repeated.")],
+    train_files: Annotated[
+        list[str], Option("--train", metavar="DATA", help="A file, a folder or a Hub id. May be repeated.")
+    ],
     output: Annotated[Path, Option(metavar="DIR", help="Receives the best checkpoint, and the states to resume.")],
     eval_file: Annotated[
-        Path | None, Option("--eval", metavar="DATA", help="Picks the best checkpoint. Default: a part of --train.")
+        str | None, Option("--eval", metavar="DATA", help="Picks the best checkpoint. Default: a part of --train.")
     ] = None,
     origin: Annotated[
         str | None,
@@ -33,41 +37,41 @@ def train(
     depth: options.Depth = None,
     min_grade: options.MinGrade = None,
     pretrain: Annotated[bool, Option("--pretrain", help="passage-rerank: pre-train on plain text.")] = False,
+    parser: options.Parser = None,
+    skip_bad_records: options.SkipBadRecords = False,
     epochs: Annotated[int | None, Option(min=1, help="Passes over the data, at most.")] = None,
     batch_size: Annotated[int | None, Option(min=1)] = None,
     learning_rate: Annotated[float | None, Option(min=0)] = None,
     seed: Annotated[int | None, Option(min=0)] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any field of TrainingArguments. May be repeated.")
+    ] = None,
 ) -> None:
-    """Train a model on labelled data, and print its dev scores."""
+    """Train a model on labelled data, and print its dev score before and after."""
     from datasets import concatenate_datasets
 
+    from latticework.training.arguments import parse_arguments
     from latticework.training.run import hold_out, run_training, starting_point
 
     if from_scratch and origin:
         raise ValueError("Give either --from or --from-scratch.")
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "pretrain": pretrain}
-    task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, **ranking)
-    data = concatenate_datasets([task.read(path) for path in train_files])
-    examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
-    scores = run_training(
-        task,
-        lambda: starting_point(task, data, origin, from_scratch),
-        examples,
-        dev,
-        output,
-        max_minutes,
-        resume=resume,
-        seed=seed,
-        num_train_epochs=epochs,
-        per_device_train_batch_size=batch_size,
-        learning_rate=learning_rate,
-    )
-    show_scores(scores)
+    arguments = {"seed": seed, "num_train_epochs": epochs, "per_device_train_batch_size": batch_size}
+    chosen = arguments | {"learning_rate": learning_rate} | parse_arguments(settings or ())
+    with reading(skip_bad_records):
+        task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, parser=parser, **ranking)
+        data = concatenate_datasets([task.read_for("train", path) for path in train_files])
+        examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
+    start = partial(starting_point, task, data, origin, from_scratch)
+    scores = run_training(task, start, examples, dev, output, max_minutes, resume=resume, **chosen)
+    if is_first_process():
+        show_scores(scores)
+        show_change(task.metric, task.member.config.from_pretrained(output).dev_scores or {})
 
 
 def evaluate(
     task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
-    data: Annotated[Path, Option("--data", metavar="DATA", help="Labelled data.")],
+    data: Annotated[str, Option("--data", metavar="DATA", help="A file, a folder or a Hub id.")],
     model: options.Model = None,
     lexicon: options.LexiconFile = None,
     force: options.Force = False,
@@ -77,13 +81,17 @@ def evaluate(
     depth: options.Depth = None,
     min_grade: options.MinGrade = None,
     run_output: Annotated[Path | None, Option(metavar="FILE", help="Write the ranking here, as a TREC run.")] = None,
+    parser: options.Parser = None,
+    skip_bad_records: options.SkipBadRecords = False,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled data."""
     refuse_to_overwrite(run_output, data, run, knowledge)
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
-    task = make_task(task_name, is_training=False, lexicon=lexicon, force=force, database=database, **ranking)
-    examples = task.read(data)
+    own = {"lexicon": lexicon, "force": force, "database": database, "parser": parser}
+    with reading(skip_bad_records):
+        task = make_task(task_name, is_training=False, **own, **ranking)
+        examples = task.read_for("test", data)
     scores = task.score(task.member.load(model, device=device), examples)
     print(to_json(scores)) if as_json else show_scores(scores)

@@ -49,7 +49,9 @@ class Budget(TrainerCallback, ExportableState):
         finished = self.progress >= 1
         due = self.progress >= self._next_progress or self.seconds >= self._next_seconds
         if finished or (due and self.seconds >= self._earliest_seconds):
-            control.should_log = control.should_evaluate = control.should_save = True
+            control.should_log = True
+            control.should_evaluate, control.should_save = args.eval_strategy != "no", args.save_strategy != "no"
+            self._plan_pause(last_pause=0.0)
         control.should_training_stop |= finished
 
     def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:

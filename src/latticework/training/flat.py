@@ -1,6 +1,7 @@
 """Training and scoring `lattice-ner`."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ from datasets import Dataset
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.ner import Sentence, read_ner, sentences_of, to_dataset
-from latticework.lattice_ner import FlatCollator, FlatPipeline, Lexicon
+from latticework.lattice_ner import FlatPipeline, Lexicon
 from latticework.metrics.modules import SpanF1
 from latticework.pipelines.spans import Span, longest_first, overlapping
 from latticework.registry import LATTICE_NER
@@ -21,6 +22,7 @@ from latticework.training.task import Task, TrainingData
 
 logger = logging.getLogger(__name__)
 
+MATCHED_SENTENCES = 500
 MSRA_LABELS = {"NR": "PER", "NS": "LOC", "NT": "ORG"}  # its test file names them otherwise than its training file
 
 
@@ -49,7 +51,7 @@ class FlatTask(Task[FlatPipeline]):
         return new_flat(train["text"], labels_of(train), words, backbone)
 
     def adapt(self, trained: FlatPipeline, train: Dataset) -> FlatPipeline:
-        return adapt_flat(trained, train["text"], labels_of(train))
+        return adapt_flat(trained, train["text"], labels_of(train), _renamed_labels(trained, train))
 
     def prepare(self, pipeline: FlatPipeline, train: Dataset) -> TrainingData:
         if self.lexicon is not None:
@@ -57,7 +59,7 @@ class FlatTask(Task[FlatPipeline]):
         pieces = [piece for sentence in _without_overlaps(sentences_of(train)) for piece in _cut_to_size(sentence)]
         augmenter = Augmenter(pieces, pipeline.tokenizer, self.rates, self.extra_names)
         examples = to_dataset(pieces).with_transform(augmenter)
-        return TrainingData(examples, [len(text) for text, _ in pieces], FlatCollator(pipeline.tokenizer))
+        return TrainingData(examples, [len(text) for text, _ in pieces], pipeline.collator())
 
     def check(self, pipeline: FlatPipeline, data: Dataset) -> None:
         self._references(pipeline, data)
@@ -101,6 +103,22 @@ def labels_of(data: Dataset) -> list[str]:
     if not labels:
         raise ValueError("The training data has no entities.")
     return labels
+
+
+def _renamed_labels(trained: FlatPipeline, data: Dataset) -> dict[str, str]:
+    """Find the new labels that mostly lie where the model sees one of its own, as COMPANY may where it sees ORG."""
+    new = set(labels_of(data)) - set(trained.tokenizer.entity_types)
+    sample = [one for one in sentences_of(data) if any(entity.label in new for entity in one[1])]
+    sample = sample[:: len(sample) // MATCHED_SENTENCES + 1]
+    votes: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for (_, entities), found in zip(sample, trained([text for text, _ in sample]), strict=True):
+        seen = {(entity["start"], entity["end"]): entity["entity_group"] for entity in found}
+        for start, end, label in entities:
+            votes[label][seen.get((start, end))] += 1
+    best = {
+        label: max(votes[label], key=lambda old: old is not None and votes[label][old]) for label in new & votes.keys()
+    }
+    return {label: old for label, old in best.items() if old and votes[label][old] >= votes[label].total() / 4}
 
 
 def _without_overlaps(corpus: list[Sentence]) -> list[Sentence]:

@@ -18,6 +18,7 @@ from latticework.tokenization.files import StrPath
 from latticework.tokenization.flat import SPECIAL_TOKENS, bigrams_of
 
 MAX_BIGRAMS = 40_000
+FRESH_SCALE = 0.1  # a new label starts too faint to drown those that the model knows
 
 
 class WordVectors(NamedTuple):
@@ -58,9 +59,15 @@ def new_flat(
     return FlatPipeline(model=model, tokenizer=tokenizer, device="cpu")
 
 
-def adapt_flat(trained: FlatPipeline, texts: Iterable[str], entity_types: Sequence[str]) -> FlatPipeline:
-    """Replace the labels and add the characters of `texts`, keeping every weight that still has a meaning."""
-    old = trained.tokenizer
+def adapt_flat(
+    trained: FlatPipeline, texts: Iterable[str], entity_types: Sequence[str], renamed: Mapping[str, str] | None = None
+) -> FlatPipeline:
+    """Replace the labels and add the characters of `texts`, keeping every weight that still has a meaning.
+
+    Args:
+        renamed: For new labels, the old ones that they start from.
+    """
+    old, renamed = trained.tokenizer, renamed or {}
     known = sorted(old.character_ids, key=old.character_ids.__getitem__)
     new_characters = sorted(set(old.fold("".join(texts))) - set(known))
     tokenizer = FlatTokenizer.create(
@@ -71,15 +78,19 @@ def adapt_flat(trained: FlatPipeline, texts: Iterable[str], entity_types: Sequen
 
     # For each row of the new model, the old row to start from.
     characters = [*range(len(known)), *map(old.character_id, new_characters)]
-    word_types = [old.word_type_ids.get(kind, old.word_type_ids["user", None]) for kind in tokenizer.word_type_ids]
-    old_tags = trained.model.config.tags
-    kept = [index for index, tag in enumerate(model.config.tags) if tag in old_tags]
-    origins = [old_tags.index(model.config.tags[index]) for index in kept]
+    kinds = [
+        (who, renamed.get(kind, kind) if who == "user" and kind else kind) for who, kind in tokenizer.word_type_ids
+    ]
+    word_types = [old.word_type_ids.get(kind, old.word_type_ids["user", None]) for kind in kinds]
+    old_tags, tags = trained.model.config.tags, [tag[:2] + renamed.get(tag[2:], tag[2:]) for tag in model.config.tags]
+    kept = [index for index, tag in enumerate(tags) if tag in old_tags]
+    origins = [old_tags.index(tags[index]) for index in kept]
 
     weights, fresh = trained.model.state_dict(), model.state_dict()
     weights["character_embeddings.characters.weight"] = weights["character_embeddings.characters.weight"][characters]
     weights["word_embeddings.types.weight"] = weights["word_embeddings.types.weight"][word_types]
     for name in ("classifier.weight", "classifier.bias"):
+        fresh[name] *= FRESH_SCALE
         fresh[name][kept] = weights[name][origins]
     fresh["crf.transitions"][torch.tensor(kept)[:, None], kept] = weights["crf.transitions"][origins][:, origins]
     model.load_state_dict(weights | {name: fresh[name] for name in fresh if name.startswith(("classifier.", "crf."))})

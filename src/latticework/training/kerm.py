@@ -46,7 +46,7 @@ class KermTask(Task[KermPipeline]):
         return read_ranking(path, self.split, self.run, self.depth, self.min_grade)
 
     def read_dev(self, path: StrPath) -> Dataset:
-        return replace(self, split="dev", run=None).read(path)
+        return replace(self, split="dev", run=None).read_for("dev", path)
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> KermPipeline:
         graph = self.member.tokenizer.from_pretrained(self.member.shipped).graph
@@ -72,9 +72,7 @@ class KermTask(Task[KermPipeline]):
     def collator(self, pipeline: KermPipeline) -> KermCollator:
         if self.knowledge is not None:
             pipeline.tokenizer.add_triples(self.knowledge)
-        return KermCollator(
-            pipeline.tokenizer, word_vectors=pipeline.model.backbone.get_input_embeddings().weight.detach()
-        )
+        return pipeline.collator()
 
     def check(self, pipeline: KermPipeline, data: Dataset) -> None:
         for query in data["query"]:

@@ -23,11 +23,12 @@ class ProgressDisplay(TrainerCallback):
 
     def on_evaluate(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
+        name, score = next(iter(kwargs["metrics"].items()))
         parts = [
             f"{self.budget.progress:4.0%}",
             f"{self.budget.seconds / 60:.1f} min",
             f"epoch {state.epoch or 0:.2f}",
             *(f"loss {loss:.4f}" for loss in losses[-1:]),
-            f"dev {args.metric_for_best_model} {kwargs['metrics'][f'eval_{args.metric_for_best_model}']:.2f}",
+            f"dev {name.removeprefix('eval_')} {score:.2f}",
         ]
         self.bar.console.print("  ".join(parts), highlight=False)

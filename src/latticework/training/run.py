@@ -1,34 +1,35 @@
 """One training run, from data to a loadable folder."""
 
 import json
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
-from transformers import TrainerCallback, TrainingArguments, set_seed
+from transformers import TrainerCallback, set_seed
 from transformers.trainer_callback import ExportableState
 
 from latticework.registry import P, model_type_of
 from latticework.tokenization.files import StrPath
+from latticework.training.arguments import training_arguments
 from latticework.training.budget import Budget
+from latticework.training.folders import STATE_FILE, checkpoint_to_resume, reporting_full_disk
 from latticework.training.task import Task
 from latticework.training.trainer import LatticeworkTrainer
 
-STATE_FILE = "trainer_state.json"  # the last that Trainer writes of a checkpoint
-NEVER = 10**12  # as an interval in steps: the budget decides when to log, evaluate and save
-
 
 class Settings(TrainerCallback, ExportableState):
-    """Carries what the caller chose into each checkpoint, so that resuming need not repeat it."""
+    """Carries what the caller chose into each checkpoint, so that resuming need not repeat it; and the first scores."""
 
     def __init__(self, chosen: dict[str, Any], checkpoint: Path | None) -> None:
         saved = json.loads((checkpoint / STATE_FILE).read_bytes())["stateful_callbacks"] if checkpoint else {}
-        self.chosen = saved.get(type(self).__name__, {}) | {k: v for k, v in chosen.items() if v is not None}
+        self.chosen: dict[str, Any] = saved.get(type(self).__name__, {}) | {
+            k: v for k, v in chosen.items() if v is not None
+        }
+        self.before: dict[str, float] | None = self.chosen.pop("before", None)
 
     def state(self) -> dict[str, Any]:
-        return dict(self.chosen)
+        return self.chosen | {"before": self.before}
 
 
 def run_training(
@@ -44,6 +45,8 @@ def run_training(
 ) -> dict[str, Any]:
     """Train, save the checkpoint with the best dev score in `output`, and return its dev scores.
 
+    Its config's `dev_scores` has them too, beside those that the run began with.
+
     Args:
         start: Makes the model to start from. It is not called if there is a checkpoint to resume.
         max_minutes: The training time of the whole run, over all its resumptions.
@@ -52,35 +55,31 @@ def run_training(
     """
     if max_minutes is not None and not max_minutes > 0:
         raise ValueError(f"The time budget must be more than 0 minutes, not {max_minutes}.")
-    output = Path(output).resolve()
-    checkpoint = _checkpoint_to_resume(output, resume)
+    output, token = Path(output).resolve(), arguments.pop("hub_token", None)  # a secret stays out of checkpoints
+    checkpoint = _agreed_checkpoint(output, resume, arguments)
     settings = Settings(arguments | {"max_minutes": max_minutes}, checkpoint)
-    arguments = {"seed": 0} | settings.chosen
-    budget = Budget(arguments.pop("max_minutes", None))
-    set_seed(arguments["seed"])
+    chosen = {"seed": 0} | settings.chosen
+    budget = Budget(chosen.pop("max_minutes", None))
+    set_seed(chosen["seed"])
     pipeline = task.member.load(checkpoint, device="cpu") if checkpoint else start()
+    pipeline.model.config.dev_scores = None
     task.check(pipeline, dev)
-    shared: dict[str, Any] = {
-        "output_dir": str(output),
-        "eval_strategy": "steps",
-        "eval_steps": NEVER,
-        "save_steps": NEVER,
-        "logging_steps": NEVER,
-        "save_total_limit": 2,
-        "load_best_model_at_end": True,
-        "metric_for_best_model": task.metric,
-        "remove_unused_columns": False,
-        "dataloader_pin_memory": False,
-        "disable_tqdm": True,
-        "report_to": "none",
-    }
-    args = TrainingArguments(**shared | task.arguments(pipeline) | arguments)
-    trainer = LatticeworkTrainer(task, pipeline, train, dev, args, budget)
-    trainer.add_callback(settings)
-    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-    if trainer.is_world_process_zero():
-        pipeline.save_pretrained(output)
-    return task.score(pipeline, dev)
+    args = training_arguments(output, task.metric, task.arguments(pipeline) | chosen)
+    with reporting_full_disk(output):
+        trainer = LatticeworkTrainer(task, pipeline, train, dev, args, budget, chosen.keys())
+        trainer.add_callback(settings)
+        settings.before = settings.before or _totals(trainer.score())
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        scores = trainer.final_scores()
+        record = {"before": settings.before, "after": _totals(scores), "weights": pipeline.model.weights_digest()}
+        pipeline.model.config.dev_scores = record
+        if args.should_save:
+            pipeline.save_pretrained(output)
+    if chosen.get("push_to_hub") and trainer.is_world_process_zero():
+        pipeline.push_to_hub(
+            args.hub_model_id or output.name, private=args.hub_private_repo, revision=args.hub_revision, token=token
+        )
+    return scores
 
 
 def starting_point(task: Task[P], train: Dataset, origin: StrPath | None, from_scratch: bool) -> P:
@@ -103,22 +102,17 @@ def hold_out(data: Dataset, share: float = 0.1, limit: int = 2000, blocks: int =
     return data.select([index for index in range(len(data)) if index not in dev]), data.select(sorted(dev))
 
 
-def _checkpoint_to_resume(output: Path, resume: bool) -> Path | None:
-    """Return the last whole checkpoint, if any. Those that a kill left half written are removed."""
-    if output.is_file():
-        raise ValueError(f"The output {output} is a file; name a folder.")
-    if not output.exists() or not any(output.iterdir()):
-        return None
-    if not resume:
-        raise ValueError(f"The output folder {output} is not empty. Use --resume to go on, or name another.")
-    checkpoints = [path for path in output.glob("checkpoint-*") if path.name.removeprefix("checkpoint-").isdigit()]
-    if not checkpoints:
-        raise ValueError(f"There is nothing to resume: {output} holds files, but no checkpoint of a run.")
-    for checkpoint in sorted(checkpoints, key=lambda path: int(path.name.removeprefix("checkpoint-")), reverse=True):
-        try:
-            json.loads((checkpoint / STATE_FILE).read_bytes())
-        except (FileNotFoundError, ValueError):
-            shutil.rmtree(checkpoint, ignore_errors=True)
-        else:
-            return checkpoint
-    return None
+def _agreed_checkpoint(output: Path, resume: bool, arguments: dict[str, Any]) -> Path | None:
+    """All processes look at the folder before any of them changes it."""
+    joining = {name: value for name, value in arguments.items() if name.startswith("ddp_") or name == "use_cpu"}
+    processes = training_arguments(output, "", joining).distributed_state
+    checkpoint = checkpoint_to_resume(output, resume, tidy=False)
+    processes.wait_for_everyone()
+    if processes.is_local_main_process and output.exists():
+        checkpoint_to_resume(output, resume)
+    processes.wait_for_everyone()
+    return checkpoint
+
+
+def _totals(scores: dict[str, Any]) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if not isinstance(value, dict)}

@@ -9,6 +9,7 @@ from datasets import Dataset
 from transformers import AutoModel, AutoTokenizer
 
 from latticework.configuration.sql_grammar import OutsideGrammarError
+from latticework.corpora.splits import Purpose, with_split
 from latticework.corpora.sql import read_sql_pairs
 from latticework.metrics.modules import SqlAccuracy
 from latticework.registry import TEXT2SQL
@@ -36,7 +37,7 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
     """`text2sql` on the shared training path.
 
     Args:
-        database: The file, or Spider's folder of files, that the questions are about.
+        database: The file or URL, or Spider's folder of files, that the questions are about.
         vary: Changes examples as they are drawn: a `datasets` transform.
     """
 
@@ -51,6 +52,9 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
 
     def read(self, path: StrPath) -> Dataset:
         return read_sql_pairs(path, self.database)
+
+    def read_for(self, purpose: Purpose, path: StrPath) -> Dataset:
+        return read_sql_pairs(with_split(path, purpose), self.database, purpose)
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> ShadowGnnPipeline:
         return new_shadowgnn(backbone or ENCODER)
@@ -83,8 +87,6 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
         return TrainingData(examples, list(lengths.values()), ShadowGnnCollator(pipeline.tokenizer, ROOMS))
 
     def check(self, pipeline: ShadowGnnPipeline, data: Dataset) -> None:
-        if any(as_database(path).source is None for path in set(data["database"])):
-            raise ValueError("Scoring runs the queries, so it needs a SQLite file: DDL has no rows.")
         accuracy([""] * len(data), data)
 
     def score(self, pipeline: ShadowGnnPipeline, data: Dataset) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple
 
 from datasets import Dataset
 
+from latticework.corpora.splits import Purpose, with_split
 from latticework.registry import Member, P
 from latticework.tokenization.files import StrPath
 
@@ -29,9 +30,13 @@ class Task(ABC, Generic[P]):
     def read(self, path: StrPath) -> Dataset:
         """Read a labelled file."""
 
+    def read_for(self, purpose: Purpose, path: StrPath) -> Dataset:
+        """Read a file or, of a corpus that has splits, the one that serves the purpose."""
+        return self.read(with_split(path, purpose))
+
     def read_dev(self, path: StrPath) -> Dataset:
         """Read the data that picks the best checkpoint."""
-        return self.read(path)
+        return self.read_for("dev", path)
 
     @abstractmethod
     def create(self, train: Dataset, backbone: StrPath | None = None) -> P:

@@ -1,18 +1,20 @@
 """The family's `Trainer`."""
 
+from collections.abc import Collection
 from statistics import fmean
 from typing import Any
 
 import torch
+from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 from torch.optim.lr_scheduler import LambdaLR
 from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainingArguments
-from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from latticework.pipelines.base import LatticeworkPipeline
 from latticework.training.budget import Budget
 from latticework.training.muon import Muon, hidden_matrices
 from latticework.training.progress import ProgressDisplay
+from latticework.training.sampler import LengthSampler
 from latticework.training.task import Task
 
 
@@ -27,8 +29,11 @@ class LatticeworkTrainer(Trainer):
         dev: Dataset,
         args: TrainingArguments,
         budget: Budget,
+        chosen: Collection[str] = (),
     ) -> None:
-        self.task, self.pipeline, self.budget = task, pipeline, budget
+        """`chosen` names the arguments that the user has set. Some of them replace our schedule or our order."""
+        self.task, self.pipeline, self.budget, self.chosen = task, pipeline, budget, set(chosen)
+        self.scores: dict[int, dict[str, Any]] = {}  # by step
         self.data = task.prepare(pipeline, train)
         self.display = ProgressDisplay(budget, quiet=args.process_index != 0)
         super().__init__(
@@ -42,8 +47,8 @@ class LatticeworkTrainer(Trainer):
         )
         self.remove_callback(PrinterCallback)
         self.pipeline.device = args.device
-        examples_per_batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-        self.items_per_batch = fmean(self.data.lengths) * examples_per_batch
+        self.examples_per_batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        self.items_per_batch = fmean(self.data.lengths) * self.examples_per_batch
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with self.display.bar:
@@ -59,11 +64,22 @@ class LatticeworkTrainer(Trainer):
         """
         return super().compute_loss(model, inputs, return_outputs, torch.tensor(self.items_per_batch))
 
+    def score(self) -> dict[str, Any]:
+        """All processes take the first one's scores, so that they agree on the best checkpoint."""
+        scores = self.task.score(self.pipeline, self.eval_dataset) if self.is_world_process_zero() else None
+        agreed: dict[str, Any] = broadcast_object_list([scores])[0]
+        return agreed
+
+    def final_scores(self) -> dict[str, Any]:
+        step = self.state.best_global_step if self.args.load_best_model_at_end else self.state.global_step
+        return self.scores.get(step or -1) or self.score()
+
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        score = self.task.score(self.pipeline, self.eval_dataset)[self.task.metric]
-        if score == self.state.best_metric:
+        scores = self.scores[self.state.global_step] = self.score()
+        metrics = {f"eval_{self.task.metric}": scores[self.task.metric]}
+        metrics |= {f"eval_{name}": value for name, value in scores.items() if isinstance(value, float)}
+        if scores[self.task.metric] == self.state.best_metric:
             self.state.best_metric = None  # so the later checkpoint wins a tie, of which a small dev set has many
-        metrics = {f"eval_{self.task.metric}": score}
         self.log(metrics)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
@@ -94,11 +110,15 @@ class LatticeworkTrainer(Trainer):
         tables = {f"{name}.weight" for name, module in model.named_modules() if isinstance(module, torch.nn.Embedding)}
         return [name for name in super().get_decay_parameter_names(model) if name not in tables]
 
-    def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> LambdaLR:
+    def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> Any:
         optimizer = optimizer or self.create_optimizer()
+        if self.chosen & {"lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps"}:
+            return super().create_scheduler(num_training_steps, optimizer)
         self.lr_scheduler = LambdaLR(optimizer, lambda _: self.budget.learning_rate_factor(num_training_steps))
         return self.lr_scheduler
 
-    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> LengthGroupedSampler:
-        batch_size = self.args.train_batch_size * self.args.gradient_accumulation_steps
-        return LengthGroupedSampler(batch_size, lengths=self.data.lengths)
+    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Any:
+        if "train_sampling_strategy" in self.chosen:
+            return super()._get_train_sampler(train_dataset)
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        return LengthSampler(self.data.lengths, self.examples_per_batch, seed)

@@ -1,0 +1,27 @@
+"""Reads the structures that a command names, and guards the files that it must not overwrite."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from latticework import Lexicon
+
+
+def reading(skip_bad_records: bool) -> AbstractContextManager[object]:
+    import latticework
+
+    return latticework.skip_bad_records() if skip_bad_records else nullcontext()
+
+
+def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":
+    from latticework import Lexicon
+
+    if force and path is None:
+        raise ValueError("--force needs a --lexicon.")
+    return None if path is None else Lexicon(path, force=force)
+
+
+def refuse_to_overwrite(output: Path | None, *inputs: Path | str | None) -> None:
+    if output and output.exists() and any(one and Path(one).exists() and output.samefile(one) for one in inputs):
+        raise ValueError(f"The output would overwrite {output}, which is an input.")

@@ -1,0 +1,61 @@
+"""`--input` and `--output`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from latticework import FlatPipeline
+from latticework_cli import answers
+
+COMMAND = "lattice-ner", "--model", "tiny", "--input", "in.txt", "--output", "out.jsonl"
+TEXTS = [f"北京{number}" for number in range(10)]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def asked(run, random_ner, monkeypatch):
+    """Records the texts that reach the model. The first time that it sees 北京7, the command dies."""
+    random_ner.save_pretrained("tiny")
+    Path("in.txt").write_text("\n".join(TEXTS), encoding="utf-8")
+    asked, preprocess = [], FlatPipeline.preprocess
+
+    def watched(pipe, request):
+        asked.append(request["text"])
+        if asked.count("北京7") == 1 and request["text"] == "北京7":
+            raise Killed
+        return preprocess(pipe, request)
+
+    monkeypatch.setattr(FlatPipeline, "preprocess", watched)
+    monkeypatch.setattr(answers, "LINES_AT_ONCE", 3)
+    with pytest.raises(Killed):
+        run(*COMMAND)
+    return asked
+
+
+def ids():
+    return [json.loads(line)["id"] for line in Path("out.jsonl").read_bytes().splitlines()]
+
+
+@pytest.mark.parametrize("flags", [[], ["--resume"]])
+def test_an_interrupted_run_goes_on_after_its_last_whole_line(run, asked, flags):
+    assert ids() == [1, 2, 3, 4, 5, 6]
+    Path("out.jsonl").write_bytes(Path("out.jsonl").read_bytes()[:-5])
+    assert run(*COMMAND, *flags) == ("", None)
+    assert (ids(), asked[8:]) == (list(range(1, 11)), TEXTS[5:])
+    assert not list(Path().glob("*.unfinished"))
+
+
+def test_a_changed_input_is_answered_from_its_start(run, asked):
+    Path("in.txt").write_text("上海\n天津", encoding="utf-8")
+    assert run(*COMMAND) == ("", None)
+    assert (ids(), asked[8:]) == ([1, 2], ["上海", "天津"])
+
+
+def test_resuming_refuses_the_answers_to_another_input(run, asked):
+    Path("in.txt").write_text('{"id": "a", "text": "上海"}', encoding="utf-8")
+    assert "another input" in run(*COMMAND, "--resume")[1]
+    assert len(ids()) == 6
