@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 IMPOSSIBLE = -1e4  # a score whose probability rounds to zero; unlike -inf, it leaves gradients finite
+NEGLIGIBLE = -50.0  # a term this far below another does not change their sum, even in double precision
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class LinearChain:
         first, *others = self.emissions.unbind(dim=1)
         scores = [first]
         for emission in others:
-            scores.append((scores[-1][:, :, None] + self.transitions).logsumexp(dim=1) + emission)
+            scores.append(_log_sum_exp(scores[-1][:, :, None] + self.transitions) + emission)
         return torch.stack(scores, dim=1)
 
     @cached_property
@@ -75,7 +76,7 @@ class LinearChain:
         scores = [torch.zeros_like(self.emissions[:, 0])]
         for position in range(self.emissions.size(1) - 1, 0, -1):
             ahead = scores[-1] + self.emissions[:, position]
-            scores.append((ahead[:, None, :] + self.transitions).logsumexp(dim=2) * self.mask[:, position, None])
+            scores.append(_log_sum_exp(ahead[:, :, None] + self.transitions.T) * self.mask[:, position, None])
         return torch.stack(scores[::-1], dim=1)
 
     def _step_scores(self, tags: Tensor) -> Tensor:
@@ -85,6 +86,12 @@ class LinearChain:
 
     def _at_end(self, scores: Tensor) -> Tensor:
         return scores[torch.arange(len(scores)), self.mask.sum(dim=1) - 1]
+
+
+def _log_sum_exp(scores: Tensor) -> Tensor:
+    """Reduce the second axis. Unlike `logsumexp`, this never underflows, which a CPU is many times slower at."""
+    peak = scores.detach().amax(dim=1)
+    return (scores - peak[:, None]).clamp(min=NEGLIGIBLE).exp().sum(dim=1).log() + peak
 
 
 def _pick(scores: Tensor, tags: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ class Relations(NamedTuple):
 
     queries: Tensor  # (members,), their places in the flattened (batch, queries) axes
     table: Tensor  # (relations, width), the distinct R
-    rows: Tensor  # (members, spans), the row of `table` for each pair
+    rows: Tensor  # (members, spans), each pair's place in the flattened (members, relations) axes
 
 
 def sinusoids(distances: Tensor, width: int) -> Tensor:
@@ -55,7 +55,8 @@ class SpanPositions(nn.Module):
             queries = (query_extents == extent).nonzero().squeeze(1)
             sentences = queries // num_queries
             rows = grid[key_kinds[sentences], query_heads[queries, None] - heads[sentences] + reach]
-            relations.append(Relations(queries, table, rows))
+            starts = len(table) * torch.arange(len(queries), device=heads.device)
+            relations.append(Relations(queries, table, rows + starts[:, None]))
         return relations
 
     def _tabulate(self, query_extent: int, key_extents: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,27 +98,27 @@ class SpanAttention(nn.Module):
         """Let `askers` (batch, queries, width) read `spans` (batch, spans, width)."""
         queries = self.query(askers)
         keys, values = self._split_heads(self.key(spans)), self._split_heads(self.value(spans))
-        scores = self._split_heads((queries + self.content_bias) * self.scale) @ keys.mT
-        scores += self._position_scores((queries + self.position_bias) * self.scale, relations)
-        scores += torch.where(span_mask, 0.0, MASKED)[:, None, None, :]
-        context = scores.softmax(dim=-1) @ values
-        output: Tensor = self.output(context.transpose(1, 2).flatten(2))
+        bias = self._position_scores((queries + self.position_bias) * self.scale, relations)
+        bias += torch.where(span_mask, 0.0, MASKED)[:, None]
+        asking = self._split_heads(queries + self.content_bias).to(keys.dtype)
+        context = nn.functional.scaled_dot_product_attention(asking, keys, values, bias.to(keys.dtype))
+        output: Tensor = self.output(context.movedim(0, 2).flatten(2))
         return output
 
     def _position_scores(self, queries: Tensor, relations: list[Relations]) -> Tensor:
-        """(batch, queries, width) -> (batch, heads, queries, spans)."""
+        """(batch, queries, width) -> (heads, batch, queries, spans)."""
         flat_queries = self._split_heads(queries.flatten(0, 1))  # (heads, batch * queries, head size)
         parts = []
         for members, table, rows in relations:
             table_scores = flat_queries.index_select(1, members) @ self._split_heads(self.relation(table)).mT
-            parts.append(table_scores.gather(2, rows.expand(self.num_heads, -1, -1)))
+            parts.append(table_scores.flatten(1).index_select(1, rows.flatten()).unflatten(1, rows.shape))
 
         scores = parts[0]
         if len(parts) > 1:
             order = torch.cat([relation.queries for relation in relations]).argsort()
             scores = torch.cat(parts, dim=1).index_select(1, order)
-        return torch.unflatten(scores, 1, queries.shape[:2]).transpose(0, 1)
+        return torch.unflatten(scores, 1, queries.shape[:2])
 
     def _split_heads(self, states: Tensor) -> Tensor:
-        """(..., items, width) -> (..., heads, items, head size)."""
-        return states.view(*states.shape[:-1], self.num_heads, -1).transpose(-3, -2).contiguous()
+        """(..., items, width) -> (heads, ..., items, head size). With heads first, no score needs to be moved."""
+        return states.view(*states.shape[:-1], self.num_heads, -1).movedim(-2, 0)

@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from latticework.configuration.flat import PAD_ID
 from latticework.configuration.tags import closes, continues, opens, tags_to_entities
 from latticework.modeling.flat import FlatModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.spans import Span, longest_first, overlapping, stitch
-from latticework.tokenization.characters import fold_width, splits_word
+from latticework.tokenization.base import pad_rows
+from latticework.tokenization.characters import fold_width, inner_gaps
 from latticework.tokenization.flat import BLANK_ID, FlatCollator, FlatTokenizer
 from latticework.tokenization.lexicon import Lexicon
 from latticework.tokenization.windows import windows
 
 MAX_CHARACTERS = 20_000_000
+BATCH_PAIRS = 50_000  # of characters; on a CPU, the attention of a larger batch outgrows the cache and is slower
 
 
 @dataclass
@@ -103,10 +106,9 @@ class FlatPipeline(LatticeworkPipeline):
     def _tag(self, batch: Sequence[Window]) -> list[list[Span]]:
         """Return the entities of each window, with offsets into its document."""
         lattices = [self.tokenizer.lattice(window.text, window.document.lexicon) for window in batch]
-        inputs = self.tokenizer.pad_lattices(lattices, "pt")
-        mask, banned = inputs["attention_mask"].bool(), self._banned_tags(batch, inputs["input_ids"])
-        logits = self.model(**inputs.to(self.device)).logits
-        chain = self.model.crf(logits.cpu().double(), mask, banned)
+        input_ids = torch.from_numpy(pad_rows([lattice["input_ids"] for lattice in lattices]))
+        mask = input_ids != PAD_ID
+        chain = self.model.crf(self._logits(lattices, mask.size(1)), mask, self._banned_tags(batch, input_ids))
         tag_ids = chain.best_tags()
 
         tags = self.model.config.tags
@@ -123,6 +125,14 @@ class FlatPipeline(LatticeworkPipeline):
                 spans[row].append(Span(batch[row].start + start, batch[row].start + end, label, score))
         return spans
 
+    def _logits(self, lattices: Sequence[dict[str, list[int]]], length: int) -> Tensor:
+        size = max(1, BATCH_PAIRS // length**2) if self.device.type == "cpu" else len(lattices)
+        logits = torch.zeros(len(lattices), length, len(self.model.config.tags), dtype=torch.double)
+        for part, rows in zip(batched(lattices, size), logits.split(size), strict=True):
+            found = self.model(**self.tokenizer.pad_lattices(part, "pt").to(self.device)).logits
+            rows[:, : found.size(1)] = found
+        return logits
+
     def _banned_tags(self, batch: Sequence[Window], input_ids: Tensor) -> Tensor:
         """Rule out entities that begin or end on a blank or inside a Latin word, or that cross a forced span's edge."""
         # Gap i lies before character i.
@@ -130,7 +140,8 @@ class FlatPipeline(LatticeworkPipeline):
         cut = torch.zeros_like(glued)
         for row, window in enumerate(batch):
             folded = fold_width(window.text)
-            glued[row, [gap for gap in range(len(folded)) if splits_word(folded, gap)]] = True
+            if gaps := inner_gaps(folded):
+                glued[row, gaps] = True
             for span in overlapping(window.document.forced, window.start, window.end):
                 cut[row, [max(span.start - window.start, 0), min(span.end - window.start, len(folded))]] = True
 

@@ -1,7 +1,9 @@
 """Folds the variants of a character into one, always one for one, so that offsets never move."""
 
+import re
 import unicodedata
 
+LATIN_RUN = re.compile("[0-\u024f]{2,}")
 NAME_DOTS = "•‧・･∙"  # all stand for the · between the parts of a foreign name
 
 
@@ -35,3 +37,8 @@ def splits_word(text: str, position: int) -> bool:
         return False
     pair = text[position - 1 : position + 1]
     return max(pair) < "\u0250" and (pair.isalpha() or pair.isdigit())  # the Latin blocks end at U+024F
+
+
+def inner_gaps(text: str) -> list[int]:
+    """Return all positions at which `splits_word` holds."""
+    return [gap for run in LATIN_RUN.finditer(text) for gap in range(*run.span()) if splits_word(text, gap)]
