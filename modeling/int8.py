@@ -1,12 +1,10 @@
-"""Linear layers with 8-bit products, for inference on a CPU."""
-
-import warnings
+"""Linear layers with 8-bit products, for inference on an x86 CPU."""
 
 import torch
 from torch import Tensor, nn
 
 WEIGHT_STEPS = 63  # one bit is spared: without VNNI, x86 sums pairs of products in 16 bits
-STEPS = 127
+STEPS, ZERO = 127, 128
 
 
 class Int8Linear(nn.Module):
@@ -16,16 +14,20 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight, self.bias = linear.weight.detach().float(), linear.bias.detach().float()
         scales = weight.abs().amax(dim=1).clamp(min=1e-12) / WEIGHT_STEPS
-        with warnings.catch_warnings(action="ignore"):  # torch deprecates quantised tensors, but has no other way in
-            steps = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
-        self.packed = torch.ops.quantized.linear_prepack(steps, None)
+        self.packed = torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None)
+        self.scales, self.zeros = scales, torch.zeros_like(scales, dtype=torch.long)
 
     def forward(self, states: Tensor) -> Tensor:
-        scales = torch.maximum(states.amax(dim=-1, keepdim=True), -states.amin(dim=-1, keepdim=True)).clamp(min=1e-12)
-        products: Tensor = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
-            states / scales, 1 / STEPS, STEPS + 1, self.packed
-        )
-        return torch.addcmul(self.bias, products, scales, out=products)
+        peaks = torch.maximum(states.amax(dim=-1, keepdim=True), -states.amin(dim=-1, keepdim=True)).clamp(min=1e-12)
+        shifted = torch.addcmul(states.new_full(states.shape[-1:], ZERO + 0.5), states, STEPS / peaks)
+        steps = shifted.to(torch.int16).to(torch.uint8)  # quicker than one cast
+        inputs, weights = (steps, 1 / STEPS, ZERO), (self.packed, self.scales, self.zeros, None)
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(*inputs, *weights, 1.0, 0, torch.float32, "none", [], "")
+        return torch.addcmul(self.bias, products, peaks, out=products)
+
+
+def is_supported(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def quantize(module: nn.Module) -> None:

@@ -205,11 +205,12 @@ class KermModel(LatticeworkModel):
         positions = positions.clamp(max=base.config.max_position_embeddings - 1)
         embeddings = base.embeddings(input_ids=ids, token_type_ids=types, position_ids=positions)
         hidden_states: Tensor = getattr(base, "embeddings_project", nn.Identity())(embeddings)
+        injectors = dict(self.injectors.items()) if torch.is_grad_enabled() or mentions.any() else {}  # else they add 0
         for depth, layer in enumerate(base.encoder.layer):
             length = None if whole or depth + 1 < len(base.encoder.layer) else 1
             attended = _attend(layer.attention, hidden_states, bias, length)
             inner_states = layer.intermediate.dense(attended)
-            injector: Any = self.injectors[str(depth)] if str(depth) in self.injectors else None  # noqa: SIM401
+            injector: Any = injectors.get(str(depth))
             if injector is not None:
                 inner_states = injector.inject(inner_states, nodes, mentions[..., :length])
             activations = layer.intermediate.intermediate_act_fn(inner_states)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from latticework.modeling.int8 import quantize
+from latticework.modeling.int8 import is_supported, quantize
 from latticework.modeling.kerm import KermModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer
@@ -112,7 +112,7 @@ class KermPipeline(LatticeworkPipeline):
         knowledge = (
             None if request.get("use_knowledge") is False else self.tokenizer.knowledge(request.get("knowledge"))
         )
-        flags = request.get("expand") is not False, bool(request.get("fast")) and self.device.type == "cpu"
+        flags = request.get("expand") is not False, bool(request.get("fast")) and is_supported(self.device)
         in_query = knowledge.recognize(query) if knowledge else {}
         return Ranking(query, list(map(Passage, passages)), knowledge, request.get("top_k"), *flags, in_query)
 

@@ -4,11 +4,13 @@ import json
 import shutil
 
 import pytest
+import torch
 from family import GLOSSARY, PASSAGES
 from processes import run_python
 from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from latticework.modeling.int8 import is_supported
 from latticework.registry import PASSAGE_RERANK
 from latticework.training.kerm_models import BACKBONE
 
@@ -72,6 +74,7 @@ def test_another_backbone_is_refused(tmp_path):
         PASSAGE_RERANK.load(config.parent)
 
 
+@pytest.mark.skipif(not is_supported(torch.device("cpu")), reason="needs an x86 CPU")
 def test_the_fast_mode_stays_near_the_plain_one_whatever_the_batch(rerank):
     pairs = [(query, passage) for query in ("PO limit", "When is lunch served?") for passage in PASSAGES]
     plain, fast = (rerank.predict(pairs, knowledge=GLOSSARY, expand=False, fast=fast) for fast in (False, True))

@@ -94,7 +94,7 @@ def passage_rerank(
     top_k: Annotated[int | None, Option(help="Show only the best.")] = None,
     use_knowledge: Annotated[bool, Option(help="Use graphs, the built-in one too.")] = True,
     expand: Annotated[bool, Option(help="Let your synonyms reword a pair.")] = True,
-    fast: Annotated[bool, Option("--fast", help="Compute in 8 bits on a CPU. Scores move a little.")] = False,
+    fast: Annotated[bool, Option("--fast", help="Compute in 8 bits on an x86 CPU. Scores move a little.")] = False,
     model: options.Model = None,
     device: options.Device = None,
     as_json: options.Json = False,
