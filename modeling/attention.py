@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 from latticework.modeling.base import SharedDropout
 
+FEW_VALUES = 8192
+
 
 def split_heads(states: Tensor, heads: int) -> Tensor:
     """(batch, length, width) to (batch, heads, length, width / heads)."""
@@ -20,10 +22,16 @@ def masked(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
 
 
+class Gelu(nn.Module):
+    def forward(self, states: Tensor) -> Tensor:
+        """A transposed tensor is not handed to oneDNN, whose set-up takes far longer than a few rows do."""
+        return nn.functional.gelu(states.mT).mT if states.numel() < FEW_VALUES else nn.functional.gelu(states)
+
+
 class FeedForward(nn.Sequential):
     def __init__(self, width: int, inner: int, dropout: float) -> None:
         super().__init__(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width), SharedDropout(dropout)
+            nn.LayerNorm(width), nn.Linear(width, inner), Gelu(), nn.Linear(inner, width), SharedDropout(dropout)
         )
 
 

@@ -19,7 +19,8 @@ from latticework.tokenization.lexicon import Lexicon
 from latticework.tokenization.windows import windows
 
 MAX_CHARACTERS = 20_000_000
-BATCH_PAIRS = 50_000  # of characters; on a CPU, the attention of a larger batch outgrows the cache and is slower
+DECODED_BATCHES = 4  # the CRF takes so many at once: its steps are too small to cost more for it
+BATCH_PAIRS = 80_000  # of characters; on a CPU, the attention of a larger batch outgrows the cache and is slower
 
 
 @dataclass
@@ -82,8 +83,8 @@ class FlatPipeline(LatticeworkPipeline):
         for pool in batched(all_windows, batch_size * SORTED_BATCHES):
             by_length = sorted(range(len(pool)), key=lambda place: pool[place].end - pool[place].start)
             found: dict[int, list[Span]] = {}
-            for places in batched(by_length, batch_size):
-                found.update(zip(places, self._tag([pool[place] for place in places]), strict=True))
+            for places in batched(by_length, batch_size * DECODED_BATCHES):
+                found.update(zip(places, self._tag([pool[place] for place in places], batch_size), strict=True))
             for place, (document, start, end) in enumerate(pool):
                 stitch(document.predicted, found[place], start, document.read_up_to)
                 document.read_up_to = end
@@ -103,12 +104,12 @@ class FlatPipeline(LatticeworkPipeline):
             for span in sorted(free + document.forced)
         ]
 
-    def _tag(self, batch: Sequence[Window]) -> list[list[Span]]:
+    def _tag(self, batch: Sequence[Window], batch_size: int) -> list[list[Span]]:
         """Return the entities of each window, with offsets into its document."""
         lattices = [self.tokenizer.lattice(window.text, window.document.lexicon) for window in batch]
         input_ids = torch.from_numpy(pad_rows([lattice["input_ids"] for lattice in lattices]))
         mask = input_ids != PAD_ID
-        chain = self.model.crf(self._logits(lattices, mask.size(1)), mask, self._banned_tags(batch, input_ids))
+        chain = self.model.crf(self._logits(lattices, batch_size), mask, self._banned_tags(batch, input_ids))
         tag_ids = chain.best_tags()
 
         tags = self.model.config.tags
@@ -125,12 +126,15 @@ class FlatPipeline(LatticeworkPipeline):
                 spans[row].append(Span(batch[row].start + start, batch[row].start + end, label, score))
         return spans
 
-    def _logits(self, lattices: Sequence[dict[str, list[int]]], length: int) -> Tensor:
-        size = max(1, BATCH_PAIRS // length**2) if self.device.type == "cpu" else len(lattices)
-        logits = torch.zeros(len(lattices), length, len(self.model.config.tags), dtype=torch.double)
-        for part, rows in zip(batched(lattices, size), logits.split(size), strict=True):
-            found = self.model(**self.tokenizer.pad_lattices(part, "pt").to(self.device)).logits
-            rows[:, : found.size(1)] = found
+    def _logits(self, lattices: Sequence[dict[str, list[int]]], batch_size: int) -> Tensor:
+        """Run the network on lattices that are sorted by length."""
+        lengths, end = [len(lattice["input_ids"]) for lattice in lattices], len(lattices)
+        logits = torch.zeros(end, lengths[-1], len(self.model.config.tags), dtype=torch.double)
+        while end:
+            fitting = BATCH_PAIRS // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
+            start = max(0, end - max(1, min(batch_size, fitting)))
+            found = self.model(**self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)).logits
+            logits[start:end, : found.size(1)], end = found, start
         return logits
 
     def _banned_tags(self, batch: Sequence[Window], input_ids: Tensor) -> Tensor:

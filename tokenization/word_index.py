@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from latticework.tokenization.characters import splits_word
+from latticework.tokenization.characters import inner_gaps
 
 Occurrence = tuple[int, int, str | None]  # start, exclusive end, type
 
@@ -24,9 +24,10 @@ class WordIndex:
         """Yield all occurrences in a folded text, overlapping ones included, but none inside a Latin word."""
         if not self.types:
             return
+        glued = set(inner_gaps(text))
         for start in range(len(text)):
             for length in self._lengths.get(text[start : start + 2], self._short_lengths):
                 end = start + length
                 word = text[start:end]
-                if word in self.types and end <= len(text) and not (splits_word(text, start) or splits_word(text, end)):
+                if word in self.types and end <= len(text) and start not in glued and end not in glued:
                     yield start, end, self.types[word]
