@@ -25,6 +25,7 @@ def push(
     model: Any = None,
     *,
     own_entries: bool = True,
+    card: str = "",
     private: bool | None = None,
     token: bool | str | None = None,
     revision: str | None = None,
@@ -38,6 +39,7 @@ def push(
 
     Args:
         own_entries: Whether to publish what was added with `add_words` or `add_triples`, or given in training.
+        card: The text of a model card, in place of the generated one.
     """
     api = HfApi(token=token)
     with TemporaryDirectory() as name:
@@ -50,10 +52,12 @@ def push(
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
         stale: list[str] = []
         if model is not None:
-            if is_replaceable(_present_card(api, repo_id, revision)):
-                given = [*([tags] if isinstance(tags, str) else tags or ()), *(model.model_tags or ())]
-                card = model_card(repo_id, model.config, model.weights_digest(), own, given)
+            if not is_replaceable(card):
                 (folder / "README.md").write_text(card, encoding="utf-8")
+            elif is_replaceable(_present_card(api, repo_id, revision)):
+                given = [*([tags] if isinstance(tags, str) else tags or ()), *(model.model_tags or ())]
+                generated = model_card(repo_id, model.config, model.weights_digest(), own, given)
+                (folder / "README.md").write_text(generated, encoding="utf-8")
             with suppress(*MISSING):
                 present = api.list_repo_files(repo_id, revision=revision)
                 stale = [one for one in present if Path(one).match("model*.safetensors*") and "/" not in one]

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -45,9 +46,9 @@ def renamed_labels() -> Splits:
     return some(renamed("train")), renamed("test")
 
 
-def questions() -> Splits:
+def questions(split: str) -> Splits:
     """Questions with the same query stay on one side."""
-    rows = [row for row in read_split("dev").to_list() if Path(row["database"]).stem in DATABASES]
+    rows = [row for row in read_split(split).to_list() if Path(row["database"]).stem in DATABASES]
     train, test = ([row for row in rows if (crc32(row["query"].encode()) % 3 == 0) == side] for side in (False, True))
     return Dataset.from_list(train), Dataset.from_list(test)
 
@@ -65,7 +66,8 @@ def treebank() -> Splits:
 TRIALS: dict[str, tuple[TaskName, Callable[[], Splits]]] = {
     "resume": (TaskName.LATTICE_NER, new_labels),
     "renamed": (TaskName.LATTICE_NER, renamed_labels),
-    "spider": (TaskName.TEXT2SQL, questions),
+    "spider": (TaskName.TEXT2SQL, partial(questions, "dev")),
+    "spider-syn": (TaskName.TEXT2SQL, partial(questions, "spider_syn_dev")),
     "wikiqa": (TaskName.PASSAGE_RERANK, judgments),
     "atis": (TaskName.TREE_GENERATION, treebank),
 }

@@ -59,3 +59,9 @@ def test_resuming_refuses_the_answers_to_another_input(run, asked):
     Path("in.txt").write_text('{"id": "a", "text": "上海"}', encoding="utf-8")
     assert "another input" in run(*COMMAND, "--resume")[1]
     assert len(ids()) == 6
+
+
+def test_a_changed_model_answers_from_the_start(run, asked, random_ner):
+    random_ner.save_pretrained("tiny")
+    assert run(*COMMAND) == ("", None)
+    assert asked[8:] == TEXTS

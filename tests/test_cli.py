@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from datasets import concatenate_datasets
 from family import (
     ENTITIES,
     GLOSSARY,
@@ -184,3 +185,9 @@ def test_distill_graph_writes_no_formula_and_loses_no_term(run):
 def test_a_drawing_is_saved(run, arguments, shown):
     assert run(*arguments, "--save-drawing", "result.html")[1] is None
     assert shown in Path("result.html").read_text(encoding="utf-8")
+
+
+def test_queries_of_several_files_are_all_scored():
+    task = make_task("passage-rerank", is_training=True)
+    data = task.read(JUDGMENTS)
+    assert task.score(tiny_kerm(), concatenate_datasets([data, data]))["support"] == 2 * len(data)

@@ -335,3 +335,10 @@ def test_the_nearest_of_database_and_ddl_wins():
         with_defaults(sql, ddl=ddl)("who") == with_defaults(sql, database=SHOP)("who", ddl=ddl) == sql("who", ddl=ddl)
     )
     assert with_defaults(sql, ddl=ddl)("who \ud800", SHOP) == sql("who \ud800", SHOP)
+
+
+@pytest.mark.parametrize(("created", "read"), [("hr.staff", "staff"), ("staff", "hr.staff")])
+def test_a_view_is_hidden_however_it_spells_its_source(created, read):
+    ddl = f"""CREATE TABLE {created} (id int, salary int); CREATE VIEW pay AS SELECT salary AS amount FROM {read};
+        ALTER TABLE {read} ADD COLUMN bonus int"""
+    assert columns_of(Database(ddl=ddl, exclude=["staff.salary"])) == {created: ["id", "bonus"]}

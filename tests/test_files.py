@@ -235,3 +235,59 @@ def test_raw_text_is_parsed_a_line_to_a_sentence(tmp_path):
         *((form, "1") for form in ["n't", "go", ".", "Stay", "!"]),
     ]
     assert (first.splitlines()[0], second.splitlines()[0]) == ("# text = Don't go. Stay!", "# text = Hi")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_offsets_in_a_table_count_the_spaces_before_the_text(form, tmp_path):
+    path = write_table(tmp_path / "a", [["Text", "Label"], [" \u3000张伟在北京", '[[2, 4, "PER"]]']], form)
+    assert sentences_of(read_ner(path)) == [(" \u3000张伟在北京", [(2, 4, "PER")])]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read", "expected"),
+    [
+        (
+            "a.csv",
+            "PO,purchase order; form\nPTO,time off; leave",
+            lambda p: [one[0] for one in KnowledgeGraph(p)],
+            ["PO", "PTO"],
+        ),
+        ("a.txt", "q1 0 Paris,_Texas 2\n", read_qrels, {"q1": {"Paris,_Texas": 2}}),
+        (
+            "a.csv",
+            'query,positive,negative\nq,[1] p,"[""m"",""n""]"',
+            lambda p: read_ranking(p)[0]["passages"],
+            ["m", "n", "[1] p"],
+        ),
+        ("a.tsv", SENTENCE.format(0), lambda p: len(read_trees(p)), 1),
+        ("a.csv", "京 S-LOC\n", lambda p: sentences_of(read_ner(p)), [("京", [(0, 1, "LOC")])]),
+        ("a.tsv", "Title\n" * 5 + "word\ttype\n北京\tLOC", lambda p: dict(Lexicon(p)), {"北京": "LOC"}),
+        (
+            "a.jsonl",
+            '{"text": "a", "spans": [], "answer": "reject"}\n{"text": "b", "spans": [], "answer": "accept"}',
+            lambda p: sentences_of(read_ner(p)),
+            [("b", [])],
+        ),
+    ],
+    ids=["semicolon", "comma", "list", "conllu", "columns", "title", "prodigy"],
+)
+def test_content_that_could_mislead(name, text, read, expected, tmp_path):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert read(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("text", ["query\tpassage\tscore\nq1\td1\t0.5\nq2\td1\t1", "\nq1 0 d1 high\nq2 0 d1 1"])
+def test_a_bad_first_judgment_is_no_title(text, tmp_path):
+    (tmp_path / "a.tsv").write_text(text)
+    with pytest.raises(ValueError, match="line 2"):
+        read_qrels(tmp_path / "a.tsv")
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["host=db password=SECRET", "jdbc:postgresql://db/shop?password=SECRET", ["postgresql://me:SECRET@db/shop"]],
+)
+def test_a_connection_string_in_place_of_a_file_keeps_its_secret(source):
+    with pytest.raises(FileNotFoundError) as raised:
+        Database(source)
+    assert "SECRET" not in str(raised.value)

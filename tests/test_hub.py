@@ -15,12 +15,16 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, p
 
 PUSH = """
 import latticework
+from pathlib import Path
 from latticework_cli.main import app
 from transformers import pipeline
 for name, folder in arguments[0].items():
     app(["push", folder, f"me/{name}"], standalone_mode=False)
     app(["push", folder, f"me/{name}-bare", "--no-own-entries"], standalone_mode=False)
     pipe = pipeline(model=folder, device="cpu")
+    pipe.save_pretrained(copy := Path(folder).with_name("described"))
+    (copy / "README.md").write_text("Described here.\\n")
+    app(["push", str(copy), f"me/{name}.described"], standalone_mode=False)
     pipe.tokenizer.push_to_hub(f"me/{name}.parts")
     pipe.model.push_to_hub(f"me/{name}.parts", max_shard_size="40KB")
     pipe.model.push_to_hub(f"me/{name}.parts")
@@ -148,6 +152,7 @@ def test_a_push_names_ones_own_entries_or_leaves_them_out(all_remote, name, entr
 
 def test_a_card_that_somebody_wrote_is_kept(all_remote):
     assert all_remote.repos["me/text2sql-bare"]["README.md"] == b"My own words."
+    assert all_remote.repos["me/text2sql.described"]["README.md"] == b"Described here.\n"
 
 
 @pytest.mark.parametrize("trust", [None, False, True])

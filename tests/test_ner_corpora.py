@@ -43,7 +43,7 @@ def test_hashes_spaces_and_latin_words_are_data(tmp_path):
         ("李 B-PER\n明\n", "line 2"),
         ("李 B-PER\n\n明 PERSON\n", "line 3"),
         ("just some prose", "line 1"),
-        ('{"text": "李", "entities": []}\n{"text": ', "line 2: not a whole JSON"),
+        ('{"text": "李", "entities": []}\n{"text": ', "line 2: .*not a whole JSON"),
         ('{"text": "李"}', "line 1: expected"),
         ('{"text": "李", "entities": [{"start": 0, "end": 2, "label": "PER"}]}', "line 1.*0:2"),
         ('{"text": "李", "entities": [{"start": "0", "end": 1}]}', "line 1.*whole numbers"),

@@ -86,3 +86,29 @@ def test_sheets_and_files_join_and_are_read_again_when_they_change(sql, tmp_path
         write_table(tmp_path / "orders", [["id", "customer_id"], *enumerate(buyers)], "excel")
         result = sql("How many orders are from customers in Lisbon?", tmp_path, execute=True)
         assert result["rows"] == [[buyers.count(1)]]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("name,city,\n" + "a,b,c\n" * 12, [["a", "b", "c"]] * 12),
+        ("price\n1,5\n2,5\n", [[1.5], [2.5]]),
+        ('id\tnote\n1\t"two\n\nlines"\n2\t"open\n3\tend"\n', [[1, "two\n\nlines"], [2, '"open'], [3, 'end"']]),
+        ("size,kg\n1.234.567,1.250\n", [[1234567, 1.25]]),
+        ("phone,change\n+351912345678,+5\n", [["+351912345678", 5]]),
+    ],
+)
+def test_no_row_is_lost_and_no_cell_misread(text, rows, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    assert cells(tmp_path / "t.csv") == rows
+
+
+def test_a_stray_comma_makes_no_header(tmp_path):
+    (tmp_path / "t.csv").write_text("name\nAcme\nSmith, John\nBob\n")
+    with pytest.raises(ValueError, match="line 3"):
+        Database(tmp_path / "t.csv")
+
+
+def test_a_workbooks_numbers_ignore_the_decimal_mark(tmp_path):
+    path = write_workbook(tmp_path / "t.xlsx", t=[["typed", "text"], [1.125, "1,125"]])
+    assert cells(path, decimal=",") == [[1.125, 1.125]]

@@ -13,9 +13,9 @@ logger = logging.getLogger(__name__)
 
 Cell = str | int | float | None
 
-NUMBERS = {  # by their decimal mark. A leading zero makes a code of one, and so do more digits than a float holds
+NUMBERS = {  # by their decimal mark. A leading zero, a phone's plus or more digits than a float holds make a code
     mark: re.compile(
-        rf"[-+]?(?:0|[1-9]\d{{0,17}}"
+        rf"(?!\+[\d ]{{8,}}$)[-+]?(?:0|[1-9]\d{{0,17}}"
         rf"|[1-9]\d{{0,2}}(?P<group>[{other} '’])\d{{3}}(?:(?P=group)\d{{3}}){{0,4}}|(?=\{mark}\d))"
         rf"(?:\{mark}\d+)?(?:[eE][-+]\d{{1,2}})?",
         re.ASCII,

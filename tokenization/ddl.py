@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from latticework.configuration.schema import Column, Table
 from latticework.tokenization.catalog import Catalog, Reference
@@ -46,7 +47,7 @@ def read_ddl(text: str) -> Catalog:
             continue
         match _parse(LAST_OPTIONS.sub("", source)):
             case exp.Create() as statement:
-                table = _known(statement.this, catalog)
+                table = _known(statement.this, catalog, exactly=True)
                 if statement.find(exp.PartitionedOfProperty):
                     continue  # its rows are its parent's
                 if table in catalog.tables and not (statement.args.get("replace") or statement.args.get("exists")):
@@ -55,7 +56,7 @@ def read_ddl(text: str) -> Catalog:
                 queries[table] = statement.expression
             case exp.Drop() as statement:
                 for dropped in statement.find_all(exp.Table):
-                    catalog.tables.pop(_known(dropped, catalog), None)
+                    catalog.tables.pop(_known(dropped, catalog, exactly=True), None)
             case exp.Alter() as statement if (table := _known(statement.this, catalog)) in catalog.tables:
                 for action in statement.args["actions"]:
                     if isinstance(action, exp.RenameColumn | exp.AlterRename) or action.args.get("kind") == "COLUMN":
@@ -107,12 +108,22 @@ def _parse(source: str) -> exp.Expr | None:
     return None
 
 
-def _known(target: exp.Expr, catalog: Catalog) -> Table:
-    """Return the table that a name, or a column's name, refers to: spelt as it was created, if it was."""
+def _known(target: exp.Expr, catalog: Catalog, exactly: bool = False) -> Table:
+    """Return the table that a name, or a column's name, refers to: spelt as it was created, if it was.
+
+    The search path is unknown, so unless `exactly`, a table of another schema will do.
+    """
     target = target.this if isinstance(target, exp.Schema) else target
     schema, name = target.text("db"), target.text("table") or target.name
     table = catalog.table_in("" if schema.lower() in DEFAULT_SCHEMAS else schema, name)
-    return next((known for known in catalog.tables if known.name.lower() == table.name.lower()), table)
+    same = (known for known in catalog.tables if known.name.lower() == table.name.lower())
+    bare = {} if exactly else catalog.tables
+    alike = (
+        known
+        for known in bare
+        if catalog.paths.get(known, known)[-1].lower() == name.lower() and not (schema and known in catalog.paths)
+    )
+    return next(chain(same, alike), table)
 
 
 def _read_create(statement: exp.Create, table: Table, catalog: Catalog) -> None:

@@ -1,6 +1,7 @@
 """What becomes of a bad record in a user's file: an error that names its place or, if asked, a count."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +9,7 @@ from contextvars import ContextVar
 logger = logging.getLogger(__name__)
 
 SHOWN = 10  # of the skipped records
+PASSWORD = re.compile(r"(\w:/{1,2}[^\s:/@]*:)\S*(?=@)|((?:password|pwd) *= *)(?:'[^']*'|\S+)", re.IGNORECASE)
 
 _SKIPPED: ContextVar[list[str] | None] = ContextVar("skipped", default=None)
 
@@ -45,3 +47,8 @@ def checking(source: object, place: int | str) -> Iterator[None]:
         yield
     except ValueError as error:
         reject(source, place, error)
+
+
+def without_password(text: object) -> str:
+    """Mask the password of a connection string that was given where a file belongs."""
+    return PASSWORD.sub(r"\1\2***", str(text))

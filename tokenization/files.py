@@ -12,7 +12,7 @@ from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 
-from latticework.tokenization.faults import is_skipping
+from latticework.tokenization.faults import is_skipping, without_password
 from latticework.tokenization.workbooks import ZIP_MAGIC, read_sheets
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def existing_file(path: StrPath) -> Path:
     if path.is_dir():
         raise ValueError(f"{path} is a folder, but a file is needed.")
     if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
+        raise FileNotFoundError(f"There is no file {without_password(path)}.")
     return path
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from latticework.tokenization.faults import reject
 from latticework.tokenization.files import StrPath, read_lines
+from latticework.tokenization.tables import MAX_TITLE
 
 WORD_HEADERS = {"word", "words", "term", "name", "entry", "entity", "text", "词", "词语", "词条", "名称"}
 TYPE_HEADERS = {"type", "label", "tag", "category", "类型", "类别", "标签", "词性"}
@@ -109,7 +110,7 @@ def _join_word(fields: list[str], typed: bool) -> list[str]:
 
 def _below_header(rows: Rows) -> Rows:
     """If a header stands in the first rows, return the word and type columns below it; otherwise all rows."""
-    for place, (_, row) in enumerate(rows[:5]):
+    for place, (_, row) in enumerate(rows[: MAX_TITLE + 1]):
         columns = [
             column for names in (WORD_HEADERS, TYPE_HEADERS) for column, name in enumerate(row) if name.lower() in names
         ]

@@ -62,7 +62,10 @@ def _load(connection: sqlite3.Connection, table: str, grid: Grid, formats: Forma
             taken.add((name := _free_name(" ".join(title.split()) or f"column_{place + 1}", taken)).lower())
             columns[name] = cells
     mark = formats.decimal or ("." if is_typed else _usual_mark(list(columns.values()), grid.separator))
-    read = {name: read_column(name, cells, formats, mark) for name, cells in columns.items()}
+    read = {  # a workbook's own numbers come with a point, whatever the user's mark
+        name: read_column(name, cells, formats, "." if is_typed and "," not in "".join(cells) else mark)
+        for name, cells in columns.items()
+    }
     definitions = ", ".join(f"{quoted(name)} {kind}" for name, (kind, _) in read.items())
     connection.execute(f"CREATE TABLE {quoted(table)} ({definitions})")
     rows = zip(*(values for _, values in read.values()), strict=True)
@@ -72,7 +75,10 @@ def _load(connection: sqlite3.Connection, table: str, grid: Grid, formats: Forma
 def _usual_mark(columns: list[list[str]], separator: str) -> str | None:
     """Go by the columns that fit one mark only. Without any, a point is decimal unless commas have a part to play."""
     marks = list(map(decimal_marks, columns))
-    if len(certain := {min(fitting) for fitting in marks if len(fitting) == 1}) == 1:
+    fitting = [(min(fit), "".join(cells)) for cells, fit in zip(columns, marks, strict=True) if len(fit) == 1]
+    if (
+        len(certain := {mark for mark, text in fitting if mark == "." or "," in text}) == 1
+    ):  # 10.100.100.100 says nothing
         return min(certain)
     has_commas = any("," in cell for cells, fit in zip(columns, marks, strict=True) if len(fit) == 2 for cell in cells)
     return None if has_commas or separator == ";" else "."

@@ -70,6 +70,8 @@ class Requests:
         total, lines = self._count(), self._lines()
         results = ResultsFile(self.output, self.resume) if self.output and is_first else None
         done = sum(1 for record in results.done(line.id for line in lines) if self._note(record)) if results else 0
+        if done:
+            print(f"Going on after the {done:,} answers in {self.output}.", file=sys.stderr)
         done = self.processes.gather([done])[0]
         lines = lines if is_first else islice(lines, done, None)
         interval = 0.2 if sys.stderr.isatty() else 10
@@ -148,7 +150,9 @@ def _try_together(pipeline: Pipeline, lines: list[Line]) -> list[Record]:
                 raise line.request
         results = pipeline([line.request for line in lines])
     except (ValueError, TypeError, OSError) as error:
+        from latticework.tokenization.faults import without_password
+
         if len(lines) == 1:
-            return [{"id": lines[0].id, "error": str(error)}]
+            return [{"id": lines[0].id, "error": without_password(error)}]
         return _try_together(pipeline, lines[: len(lines) // 2]) + _try_together(pipeline, lines[len(lines) // 2 :])
     return [{"id": line.id, "result": result} for line, result in zip(lines, results, strict=True)]

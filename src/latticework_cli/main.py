@@ -1,7 +1,6 @@
 """The `latticework` command. Commands import the library when they run, so that `--help` is quick."""
 
 import os
-import re
 import sys
 from io import TextIOWrapper
 
@@ -12,8 +11,6 @@ from latticework_cli.graphs import distill_graph
 from latticework_cli.predict import lattice_ner, passage_rerank, text2sql, tree_generation
 from latticework_cli.push import push
 from latticework_cli.train import evaluate, train
-
-PASSWORD = re.compile(r"(\w:/{1,2}[^\s:/@]*:)\S*@")  # in a URL that was given where a file belongs
 
 app = typer.Typer(
     help="Small models that take structure as an input.",
@@ -34,4 +31,6 @@ def main() -> None:
     try:
         app()
     except (ValueError, TypeError, OSError, ImportError) as error:
-        sys.exit("Error: " + PASSWORD.sub(r"\1***@", str(error)))
+        from latticework.tokenization.faults import without_password
+
+        sys.exit(f"Error: {without_password(error)}")

@@ -15,12 +15,16 @@ def push(
 ) -> None:
     """Upload a model with its code, its lexicon or graph, and a model card. Log in first, with `hf auth login`."""
     from latticework.registry import member_of
+    from latticework.tokenization.files import read_lines
 
     if not folder.is_dir():
         raise FileNotFoundError(f"There is no folder {folder}.")
     pipeline = member_of(folder).load(folder, device="cpu")
+    card = "\n".join([*read_lines(folder / "README.md"), ""]) if (folder / "README.md").is_file() else ""
     try:
-        commit = pipeline.push_to_hub(repo, private=private or None, own_entries=own_entries, commit_message=message)
+        commit = pipeline.push_to_hub(
+            repo, private=private or None, own_entries=own_entries, card=card, commit_message=message
+        )
     except Exception as error:  # the Hub's client lets out the errors of its HTTP library
         raise OSError(f"The push to {repo} failed: {error}") from error
     print(commit.commit_url)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+from uuid import uuid4
 
 
 class ResultsFile:
@@ -14,9 +15,9 @@ class ResultsFile:
 
     def __init__(self, path: Path, resume: bool) -> None:
         self.path, self.marker = path, path.with_name(f"{path.name}.unfinished")
-        named = [Path(part) for argument in sys.argv[1:] for part in {argument, argument.partition("=")[2]}]
-        versions = [(one.stat().st_size, one.stat().st_mtime_ns) for one in sorted(named) if self._is_input(one)]
-        self.digest = hashlib.sha256(ascii((sys.argv[1:], versions)).encode()).hexdigest()
+        parts = {part for argument in sys.argv[1:] for part in (argument, argument.partition("=")[2]) if part}
+        versions = [self._version(file) for part in sorted(parts) for file in _files(Path(part))]
+        self.digest = hashlib.sha256(ascii((sys.argv[1:], list(filter(None, versions)))).encode()).hexdigest()
         is_same_run = self.marker.is_file() and self.marker.read_bytes() == self.digest.encode()
         self.goes_on = path.is_file() and (resume or is_same_run)
         self.kept = 0  # bytes
@@ -51,8 +52,14 @@ class ResultsFile:
         if is_plain:
             self.marker.unlink(missing_ok=True)
 
-    def _is_input(self, path: Path) -> bool:
-        try:
-            return path.is_file() and not (self.path.exists() and path.samefile(self.path))
-        except OSError:  # the argument is a text, and too long for a name
-            return False
+    def _version(self, file: Path) -> object:
+        if any(own.exists() and file.samefile(own) for own in (self.path, self.marker)):
+            return None
+        return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else uuid4()  # a pipe is never the same
+
+
+def _files(path: Path) -> list[Path]:
+    try:
+        return sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path] * path.exists()
+    except OSError:  # the argument is a text, and too long for a name
+        return []

@@ -38,7 +38,7 @@ def make_task(name: TaskName, is_training: bool, **options: Any) -> "Task[Any]":
             task = KermPretrainingTask if given.pop("pretrain", False) else KermTask
             if "knowledge" in given:
                 given["knowledge"] = KnowledgeGraph(given["knowledge"])
-            defaults: dict[str, Any] = {"split": "train", "depth": TRAINING_DEPTH} if is_training else {}
+            defaults: dict[str, Any] = {"depth": TRAINING_DEPTH} if is_training else {}
             return task(**defaults | given)
         case TaskName.TREE_GENERATION:
             from latticework.training.iterative_expansion import IterativeExpansionTask

@@ -7,10 +7,10 @@ from datasets import Dataset, Features, List, Value
 
 from latticework.configuration.tags import Entity
 from latticework.corpora.conll import read_columns
-from latticework.corpora.ner_records import read_annotations
+from latticework.corpora.ner_records import has_header, read_annotations
 from latticework.corpora.records import is_json, read_records
 from latticework.corpora.splits import is_dataset
-from latticework.tokenization.files import StrPath, read_lines, suffix_of
+from latticework.tokenization.files import StrPath, read_lines
 
 Sentence = tuple[str, list[Entity]]
 
@@ -21,8 +21,8 @@ FEATURES = Features({"text": Value("string"), "entities": List(ENTITY)})
 def read_ner(path: StrPath) -> Dataset:
     """Read a file of columns, or records in one of the forms that `ner_records` knows; the content tells which."""
     lines = None if is_dataset(path) else read_lines(path)
-    if lines is None or is_json(lines) or suffix_of(path) in (".csv", ".xlsx"):
-        sentences = list(read_annotations(read_records(path, lines), path))
+    if lines is None or is_json(lines) or has_header(lines):
+        sentences = list(read_annotations(read_records(path, lines, strip=False), path))  # offsets count spaces
     else:
         sentences = list(read_columns(lines, path))
     if not sentences:

@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from latticework.configuration.tags import Entity
@@ -12,6 +13,7 @@ from latticework.tokenization.faults import checking
 
 logger = logging.getLogger(__name__)
 
+HEADER_LINES = 20
 SPAN_KEYS = ("entities", "label", "labels", "spans", "ner")
 TAG_KEYS = ("ner_tags", "tags", "labels", "ner")
 
@@ -24,11 +26,19 @@ def read_annotations(records: Iterable[tuple[str, Record]], source: object) -> I
                 task = _label_studio_task(record)
                 unlabelled += task is None
                 yield from [_spans(task)] if task else []
+            elif record.get("answer") in ("reject", "ignore"):  # Prodigy's verdict
+                unlabelled += 1
             else:
                 is_tagged = "tokens" in record and record.keys() & TAG_KEYS
                 yield _tagged(record) if is_tagged else _spans(record)
     if unlabelled:
-        logger.warning("%d tasks of %s have no annotation, and are left out.", unlabelled, source)
+        logger.warning("%d tasks of %s have no accepted annotation, and are left out.", unlabelled, source)
+
+
+def has_header(lines: Sequence[str]) -> bool:
+    """Tell a table of records from columns of tokens and tags."""
+    rows = (set(re.split(r'[\s"]*[\t,;|][\s"]*', line.lower().strip('" '))) for line in lines[:HEADER_LINES])
+    return any(row & {"text", "data", "tokens"} and row & {*SPAN_KEYS, *TAG_KEYS} for row in rows)
 
 
 def _tagged(record: Record) -> tuple[str, list[Entity]]:
@@ -56,7 +66,7 @@ def _spans(record: Record) -> tuple[str, list[Entity]]:
 def _decoded(value: object) -> Any:
     """A table's cell holds a list as JSON."""
     try:
-        return json.loads(value or "[]") if isinstance(value, str) and value[:1] in "[" else value
+        return json.loads(value.strip() or "[]") if isinstance(value, str) and value.strip()[:1] in "[" else value
     except (ValueError, RecursionError) as error:
         raise ValueError(f"a list of labels is not valid JSON: {error}") from error
 

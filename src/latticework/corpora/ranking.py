@@ -8,7 +8,7 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from latticework.corpora.records import RECORD_SUFFIXES, Record, read_records, text_of
+from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
 from latticework.tokenization.faults import checking, reject
 from latticework.tokenization.files import StrPath, read_lines, suffix_of
@@ -86,13 +86,16 @@ def write_run(run: Mapping[str, Mapping[str, float]], path: StrPath) -> None:
 def read_qrels(path: StrPath) -> dict[str, dict[str, int]]:
     """Read BEIR's three columns, under their header, or TREC's four."""
     qrels: dict[str, dict[str, int]] = defaultdict(dict)
-    rows = [(n, cells[0].split() if len(cells) == 1 else cells) for n, cells in read_rows(read_lines(path), path)]
-    for index, (number, cells) in enumerate(rows):
-        cells = [cell for cell in cells if cell]
-        if len(cells) in (3, 4) and (grade := GRADE.fullmatch(cells[-1])):
-            qrels[cells[0]][cells[-2]] = int(grade[1])
-        elif qrels or index > MAX_TITLE:  # what stands above the first judgment is a title or a header
+    lines, is_below_header = read_lines(path), False
+    for index, (number, row) in enumerate(read_rows(lines, path)):
+        readings = [list(filter(None, row)), lines[number - 1].split()]
+        cells = next((one for one in readings if len(one) in (3, 4) and GRADE.fullmatch(one[-1])), None)
+        is_title = index <= MAX_TITLE and not any(len(one) == 4 and one[1] in ("0", "Q0") for one in readings)
+        if cells:
+            qrels[cells[0]][cells[-2]] = int(GRADE.sub(r"\1", cells[-1]))
+        elif is_below_header or not is_title:
             reject(path, number, "a judgment is a query, a passage and a whole number.")
+        is_below_header |= bool(cells) or len(readings[0]) > 2
     return qrels
 
 
@@ -136,7 +139,7 @@ def _grades_of(record: Record) -> dict[str, int]:
     grades: dict[str, int] = {}
     for grade, names in GRADED.items():
         given = [value for name, value in record.items() if names.fullmatch(name)]
-        texts = [text for value in given for text in (value if isinstance(value, list) else [value])]
+        texts = [text for value in given for text in as_list(value)]
         if not given or not all(isinstance(text, str | None) for text in texts):
             raise ValueError(f'a row needs a "{"positive" if grade else "negative"}": a text, or a list of texts.')
         grades |= dict.fromkeys(filter(None, texts), grade)

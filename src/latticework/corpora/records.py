@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from latticework.corpora.splits import is_dataset, read_split
@@ -22,10 +24,12 @@ def is_json(lines: Sequence[str]) -> bool:
     return bool(JSON_START.match(next(filter(str.strip, lines), "").strip()))
 
 
-def read_records(source: StrPath, lines: Sequence[str] | None = None) -> Iterator[tuple[str, Record]]:
+def read_records(
+    source: StrPath, lines: Sequence[str] | None = None, strip: bool = True
+) -> Iterator[tuple[str, Record]]:
     """Yield each record with its place, such as "line 3". Give the file's `lines` if they have been read already.
 
-    A table's headers are put in lower case. A key of another record may also be asked for in lower case.
+    A table's headers are put in lower case, and its cells are stripped if `strip` says so.
     """
     found: Iterator[tuple[str, object]]
     if lines is None and is_dataset(source):
@@ -33,7 +37,7 @@ def read_records(source: StrPath, lines: Sequence[str] | None = None) -> Iterato
     else:
         lines = read_lines(source) if lines is None else lines
         first = next(filter(str.strip, lines), "").strip()
-        read = _table if not is_json(lines) else _array if first[0] == "[" else _json_lines
+        read = partial(_table, strip=strip) if not is_json(lines) else _array if first[0] == "[" else _json_lines
         found = read(lines, source)
     for place, record in found:
         if isinstance(record, dict):
@@ -49,6 +53,13 @@ def text_of(record: Record, *names: str) -> str:
     if not isinstance(value, str | int):
         raise ValueError(f'the record has no "{names[0]}".')
     return str(value)
+
+
+def as_list(value: object) -> list[Any]:
+    """Return a list as it is, or one that a table's cell holds as JSON; and anything else as a list of one."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) and value.startswith("[") else value
+    return value if isinstance(value, list) else [value]
 
 
 def _json_lines(lines: Sequence[str], path: StrPath) -> Iterator[tuple[str, object]]:
@@ -86,8 +97,8 @@ def _past_blanks(text: str, position: int) -> int:
     return match.end() if (match := BLANKS.match(text, position)) else position
 
 
-def _table(lines: Sequence[str], path: StrPath) -> Iterator[tuple[str, object]]:
-    grid = read_grid(lines, path)
+def _table(lines: Sequence[str], path: StrPath, strip: bool) -> Iterator[tuple[str, object]]:
+    grid = read_grid(lines, path, strip)
     header = [name.lower() for name in grid.header]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path} has two columns called {repeated[0]!r}. Give them names of their own.")

@@ -3,6 +3,7 @@
 One is named as `DATA`, `DATA:SPLIT` or `DATA:CONFIG:SPLIT`.
 """
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any, Literal
 from datasets import ClassLabel, Dataset, DatasetDict, load_dataset, load_from_disk
 
 from latticework.tokenization.files import StrPath
+
+logger = logging.getLogger(__name__)
 
 Purpose = Literal["train", "dev", "test"]
 
@@ -37,6 +40,8 @@ def with_split(source: StrPath, purpose: Purpose) -> StrPath:
         return source
     splits = _open(source)
     found = next((split for split in SPLITS[purpose] if split in splits), None)
+    if not found and len(splits) == 1:
+        logger.warning("%s has no %s split, so all of it is used.", source, SPLITS[purpose][0])
     return f"{source}:{found}" if found and len(splits) > 1 else source
 
 

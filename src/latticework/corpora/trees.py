@@ -7,7 +7,7 @@ from typing import Any
 from datasets import Dataset
 
 from latticework.configuration.trees import MAX_WORDS, ROOT, Sentence, Word
-from latticework.corpora.records import RECORD_SUFFIXES, Record, read_records, text_of
+from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
 from latticework.tokenization.faults import checking, reject
 from latticework.tokenization.files import StrPath, read_lines, suffix_of
@@ -20,9 +20,10 @@ PARSER = "en_core_web_sm"
 def read_trees(path: StrPath, parser: str = PARSER) -> Dataset:
     """Read CoNLL-U, raw text with a sentence a line, or records of either; the content tells which."""
     lines = None if is_dataset(path) else read_lines(path)
-    if lines is None or suffix_of(path) in RECORD_SUFFIXES:
+    is_conllu = CONLLU_LINE.match(next((line for line in lines or () if line.strip() and line[0] != "#"), ""))
+    if lines is None or (suffix_of(path) in RECORD_SUFFIXES and not is_conllu):
         sentences = _from_records(read_records(path, lines), path, parser)
-    elif ".conll" in str(path).lower() or CONLLU_LINE.match(next((x for x in lines if x.strip() and x[0] != "#"), "")):
+    elif is_conllu or ".conll" in str(path).lower():
         sentences = parse_conllu(lines, path)
     else:
         sentences = parse_text(enumerate(lines, start=1), path, parser)
@@ -76,8 +77,8 @@ def _from_records(records: Iterable[tuple[str, Record]], path: StrPath, parser: 
 
 
 def _lines_of(record: Record) -> Iterator[str]:
-    columns: list[Any] = [record["tokens"], record.get("upos", record["tokens"]), record["head"], record["deprel"]]
-    if not all(isinstance(column, list) for column in columns) or len(set(map(len, columns))) > 1:
+    columns = [as_list(record.get(name, record["tokens"])) for name in ("tokens", "upos", "head", "deprel")]
+    if len(set(map(len, columns))) > 1:
         raise ValueError('"tokens", "head", "deprel" and any "upos" must be lists of one length.')
     words = [word for word in zip(*columns, strict=True) if str(word[2]) not in ("None", "_")]  # no multiword tokens
     for number, (form, upos, head, deprel) in enumerate(words, start=1):

@@ -9,6 +9,7 @@ from typing import Any
 from datasets import Dataset
 
 from latticework.corpora.ranking import read_ranking, write_run
+from latticework.corpora.splits import Purpose, with_split
 from latticework.metrics.modules import RankingQuality
 from latticework.passage_rerank import KermCollator, KermPipeline, KnowledgeGraph
 from latticework.registry import PASSAGE_RERANK
@@ -45,8 +46,8 @@ class KermTask(Task[KermPipeline]):
     def read(self, path: StrPath) -> Dataset:
         return read_ranking(path, self.split, self.run, self.depth, self.min_grade)
 
-    def read_dev(self, path: StrPath) -> Dataset:
-        return replace(self, split="dev", run=None).read_for("dev", path)
+    def read_for(self, purpose: Purpose, path: StrPath) -> Dataset:
+        return replace(self, split=purpose, run=None if purpose == "dev" else self.run).read(with_split(path, purpose))
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> KermPipeline:
         graph = self.member.tokenizer.from_pretrained(self.member.shipped).graph
@@ -79,6 +80,8 @@ class KermTask(Task[KermPipeline]):
             pipeline.tokenizer.windows(query, "")
 
     def score(self, pipeline: KermPipeline, data: Dataset) -> dict[str, Any]:
+        if len(data.unique("id")) < len(data):  # as in data from several files
+            data = data.remove_columns("id").add_column("id", list(map(str, range(1, len(data) + 1))))
         run, qrels = rank(pipeline, data, knowledge=self.knowledge), qrels_of(data)
         if self.run_output:
             write_run(run, self.run_output)
