@@ -259,6 +259,7 @@ def test_offsets_in_a_table_count_the_spaces_before_the_text(form, tmp_path):
             lambda p: read_ranking(p)[0]["passages"],
             ["m", "n", "[1] p"],
         ),
+        ("a.csv", "Score,corpus-id,query-id,note\n2,d1,q1,x", read_qrels, {"q1": {"d1": 2}}),
         ("a.tsv", SENTENCE.format(0), lambda p: len(read_trees(p)), 1),
         ("a.csv", "京 S-LOC\n", lambda p: sentences_of(read_ner(p)), [("京", [(0, 1, "LOC")])]),
         ("a.tsv", "Title\n" * 5 + "word\ttype\n北京\tLOC", lambda p: dict(Lexicon(p)), {"北京": "LOC"}),
@@ -269,7 +270,7 @@ def test_offsets_in_a_table_count_the_spaces_before_the_text(form, tmp_path):
             [("b", [])],
         ),
     ],
-    ids=["semicolon", "comma", "list", "conllu", "columns", "title", "prodigy"],
+    ids=["semicolon", "comma", "list", "order", "conllu", "columns", "title", "prodigy"],
 )
 def test_content_that_could_mislead(name, text, read, expected, tmp_path):
     (tmp_path / name).write_text(text, encoding="utf-8")

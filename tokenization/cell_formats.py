@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from latticework.tokenization.catalog import ISO_DATE, MISSING
@@ -22,7 +22,9 @@ NUMBERS = {  # by their decimal mark. A leading zero, a phone's plus or more dig
     )
     for mark, other in (".,", ",.")
 }
-SIGNS = str.maketrans("−\u00a0\u202f", "-  ", "$€£¥")
+SIGNS = str.maketrans("−\u00a0\u202f０１２３４５６７８９．，", "-  0123456789.,", "$€£¥")
+NO_VALUE = {*MISSING, "nan", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:[ T](\d\d?)(:\d\d(?::\d\d)?))?", re.ASCII)
 
 
@@ -59,7 +61,7 @@ def read_column(name: str, cells: Sequence[str], formats: Formats, usual_mark: s
 
 
 def _given(cells: Sequence[str]) -> list[str]:
-    return [cell for cell in dict.fromkeys(cells) if cell.lower() not in MISSING]
+    return [cell for cell in dict.fromkeys(cells) if cell.lower() not in NO_VALUE]
 
 
 def _converted(cells: Sequence[str], convert: Callable[[str], Cell]) -> list[Cell]:
@@ -81,6 +83,9 @@ def _dates(name: str, cells: Sequence[str], day_first: bool | None) -> tuple[str
     given = _given(cells)
     if given and all(map(ISO_DATE.fullmatch, given)):
         return "DATE", _converted(cells, str)
+    for pattern in NAMED_MONTHS if given else ():
+        with suppress(ValueError):
+            return "DATE", _converted(cells, lambda cell: datetime.strptime(cell, pattern).date().isoformat())  # noqa: B023
     if not given or not all(map(NUMERIC_DATE.fullmatch, given)):
         return None
     readings = {}

@@ -25,6 +25,7 @@ GRADED = {
     grade: re.compile(rf"{name}(?:s|_?\d+|_passages?)?")
     for grade, name in enumerate(["(?:hard_)?neg(?:ative)?", "pos(?:itive)?"])
 }
+QRELS_HEADER = ("query-id", "corpus-id", "score")
 MAX_POSITIVES = 16  # per query, the best graded
 
 
@@ -86,15 +87,18 @@ def write_run(run: Mapping[str, Mapping[str, float]], path: StrPath) -> None:
 def read_qrels(path: StrPath) -> dict[str, dict[str, int]]:
     """Read BEIR's three columns, under their header, or TREC's four."""
     qrels: dict[str, dict[str, int]] = defaultdict(dict)
-    lines, is_below_header = read_lines(path), False
+    lines, is_below_header, order = read_lines(path), False, list[int]()
     for index, (number, row) in enumerate(read_rows(lines, path)):
-        readings = [list(filter(None, row)), lines[number - 1].split()]
+        row = [row[column] for column in order] if order and len(row) > max(order) else row
+        readings = [list(filter(None, row)), [] if order else lines[number - 1].split()]
         cells = next((one for one in readings if len(one) in (3, 4) and GRADE.fullmatch(one[-1])), None)
         is_title = index <= MAX_TITLE and not any(len(one) == 4 and one[1] in ("0", "Q0") for one in readings)
         if cells:
             qrels[cells[0]][cells[-2]] = int(GRADE.sub(r"\1", cells[-1]))
         elif is_below_header or not is_title:
             reject(path, number, "a judgment is a query, a passage and a whole number.")
+        elif set(QRELS_HEADER) <= set(names := [name.lower() for name in row]):
+            order = list(map(names.index, QRELS_HEADER))
         is_below_header |= bool(cells) or len(readings[0]) > 2
     return qrels
 
