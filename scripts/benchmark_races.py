@@ -117,7 +117,7 @@ def passage_rerank(device: str) -> Race:
 def tree_generation(device: str, size: int, alone: bool) -> Race:
     """The peer has random weights, which cost what trained ones do."""
     grow = TREE_GENERATION.load(device=device)
-    gpt2 = new_gpt2(grow).to(device).eval()  # type: ignore[arg-type]
+    gpt2 = new_gpt2(grow).to(device).eval()
 
     def ours() -> list[Any]:
         return [one for seed in range(size) for one in grow(seed=seed)] if alone else list(grow("", size, seed=0))
@@ -126,7 +126,7 @@ def tree_generation(device: str, size: int, alone: bool) -> Race:
         for part in batched(lengths, batch_size):
             prompts, length = torch.full((len(part), 1), PAD_ID, device=device), round(sum(part) / len(part))
             sampling = {"do_sample": True, "temperature": 0.9, "top_p": 0.9, "attention_mask": torch.ones_like(prompts)}
-            written = gpt2.generate(prompts, min_new_tokens=length, max_new_tokens=length, **sampling)  # type: ignore[misc]
+            written = gpt2.generate(prompts, min_new_tokens=length, max_new_tokens=length, **sampling)
             grow.tokenizer.batch_decode(written)
 
     lengths = sorted(sum(len(grow.tokenizer.spell(word["form"])) for word in one["tree"]) for one in ours())

@@ -64,7 +64,8 @@ def train_gpt2(grow: IterativeExpansionPipeline, data: Dataset, output: Path, mi
     trainer._evaluate = lambda *_, **__: {}  # type: ignore[method-assign]  # the budget asks for it; there is no dev set
     trainer.train()
     model.save_pretrained(output)
-    return model.eval()
+    model.eval()
+    return model
 
 
 def sample_gpt2(model: GPT2LMHeadModel, grow: IterativeExpansionPipeline, size: int, **sampling: float) -> list[str]:
@@ -75,7 +76,7 @@ def sample_gpt2(model: GPT2LMHeadModel, grow: IterativeExpansionPipeline, size: 
     texts = []
     for start in range(0, size, 100):
         prompts = torch.full((min(100, size - start), 1), PAD_ID)
-        for row in model.generate(prompts, attention_mask=torch.ones_like(prompts), **settings).tolist():  # type: ignore[misc, union-attr]
+        for row in model.generate(prompts, attention_mask=torch.ones_like(prompts), **settings).tolist():
             words = [Word(grow.tokenizer.pieces[piece], "X", 0, "") for piece in row if piece != PAD_ID]
             texts.append(to_text(grow.tokenizer.usage.space(words)) if words else "")
     return texts
