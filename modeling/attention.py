@@ -22,6 +22,13 @@ def masked(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
 
 
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """Scaled dot-product attention. On a CPU, the fused kernel's gradient is ten times slower in half precision."""
+    if queries.is_cpu and queries.requires_grad and queries.dtype != torch.float32:
+        return masked(queries * queries.size(-1) ** -0.5 @ keys.mT, mask).softmax(dim=-1) @ values
+    return nn.functional.scaled_dot_product_attention(queries, keys, values, mask)
+
+
 class Gelu(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         """A transposed tensor is not handed to oneDNN, whose set-up takes far longer than a few rows do."""
@@ -50,7 +57,7 @@ class Attention(nn.Module):
 
     def forward(self, states: Tensor, remembered: Tensor, mask: Tensor) -> Tensor:
         queries = split_heads(self.query(states), self.heads)
-        attended = nn.functional.scaled_dot_product_attention(queries, remembered[:, 0], remembered[:, 1], mask)
+        attended = attend(queries, remembered[:, 0], remembered[:, 1], mask)
         output: Tensor = self.dropout(self.output(merge_heads(attended)))
         return output
 

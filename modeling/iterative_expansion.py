@@ -15,7 +15,7 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
-from latticework.modeling.attention import FeedForward, RelationLayer, masked, merge_heads, split_heads
+from latticework.modeling.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
 from latticework.modeling.base import LatticeworkModel
 
 EMBEDDING_STD = 0.4
@@ -51,7 +51,7 @@ class TerminalLayer(nn.Module):
         grid, asking = rows.hidden_states, self.query(self.norm(states))
         queries = asking.new_zeros(grid.shape).flatten(0, 1).index_copy(0, places, asking).view(grid.shape)
         queries, keys, values = (split_heads(part, self.heads) for part in (queries, self.key(grid), self.value(grid)))
-        attended = merge_heads(nn.functional.scaled_dot_product_attention(queries, keys, values, rows.mask[:, None]))
+        attended = merge_heads(attend(queries, keys, values, rows.mask[:, None]))
         states = states + self.output(attended.flatten(0, 1)[places])
         output: Tensor = states + self.feed_forward(states[None])[0]
         return output

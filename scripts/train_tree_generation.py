@@ -1,4 +1,4 @@
-"""The recipe of the shipped `tree-generation` checkpoint."""
+"""The recipe of the shipped `tree-generation` checkpoint, for two processes."""
 
 import random
 import re
@@ -99,8 +99,9 @@ def start_embeddings(grow: IterativeExpansionPipeline, counts: Counter[str]) -> 
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/tree"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 130,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 55,
     origin: Annotated[Path | None, typer.Option("--from", help="A checkpoint of this recipe to train on.")] = None,
+    bf16: Annotated[bool, typer.Option(help="Mixed precision: twice as fast, on a CPU that has it.")] = False,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:
     """Train the shipped tree-generation checkpoint."""
@@ -110,7 +111,8 @@ def main(
     usual = [tree for tree in plain("tatoeba.valid") if all(counts[form] >= COMMON for form in forms_of(tree))]
     dev = Dataset.from_dict({"conllu": usual[:400]})
     settings: dict[str, Any] = {
-        "per_device_train_batch_size": 96,
+        "per_device_train_batch_size": 64,
+        "bf16": bf16,
         "learning_rate": 4e-3,
         "seed": int(origin is not None),
     }

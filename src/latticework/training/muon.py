@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024) for hidden matrices, and AdamW for the rest, as the one optimiser that `Trainer` takes.
 
-`torch.optim.Muon` takes matrices only, and computes in bfloat16, which most CPUs emulate at a crawl.
+`torch.optim.Muon` takes matrices only, and always computes in bfloat16, which most CPUs emulate at a crawl.
 """
 
 from typing import Any
@@ -33,7 +33,11 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.AdamW):
-    """Parameter groups marked `orthogonal` take orthogonalised Nesterov steps."""
+    """Parameter groups marked `orthogonal` take Nesterov steps that are orthogonalised in the given precision."""
+
+    def __init__(self, *args: Any, precision: torch.dtype = torch.float32, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.precision = precision
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -48,9 +52,8 @@ class Muon(torch.optim.AdamW):
                 if weight.grad is not None:
                     state = self.state[weight] or {"step": torch.tensor(0.0), "momentum": torch.zeros_like(weight)}
                     self.state[weight] = state  # AdamW expects a step in any state that it loads
-                    update = orthogonalize(
-                        weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
-                    )
+                    ahead = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+                    update = orthogonalize(ahead.to(self.precision))
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.add_(update, alpha=-group["lr"] * ADAM_RMS * max(weight.shape) ** 0.5)
         return loss

@@ -94,6 +94,7 @@ class LatticeworkTrainer(Trainer):
             matrices: set[torch.nn.Parameter] = set()
             if self.task.uses_muon and optimizer is torch.optim.AdamW:
                 optimizer, matrices = Muon, hidden_matrices(model) - pretrained
+                options["precision"] = torch.bfloat16 if self.args.bf16 else torch.float32
             groups: dict[tuple[float, float, bool], list[torch.nn.Parameter]] = {}
             for name, parameter in model.named_parameters():
                 rate = self.args.learning_rate * (self.task.backbone_rate if parameter in pretrained else 1)
