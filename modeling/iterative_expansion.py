@@ -15,10 +15,11 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
-from latticework.modeling.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
+from latticework.modeling.attention import FeedForward, Gelu, RelationLayer, attend, masked, merge_heads, split_heads
 from latticework.modeling.base import LatticeworkModel
 
 EMBEDDING_STD = 0.4
+PIECE_SCALE = 2.5  # of the logits, so that with tied embeddings they start with a spread of 1
 MAX_HOPS, MAX_TO_COME = 8, 16  # larger numbers share an embedding
 
 
@@ -59,7 +60,7 @@ class TerminalLayer(nn.Module):
 
 class Chooser(nn.Sequential):
     def __init__(self, width: int, size: int) -> None:
-        super().__init__(nn.Linear(width, width), nn.GELU())
+        super().__init__(nn.Linear(width, width), Gelu())
         self.head = nn.Linear(width, size)
 
 
@@ -184,7 +185,9 @@ class IterativeExpansionModel(LatticeworkModel):
         )
 
     def piece_logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = (states * 2.5 * states.size(-1) ** -0.5) @ self.pieces.weight.T + self.piece_bias.weight
+        logits: Tensor = (
+            states * PIECE_SCALE * states.size(-1) ** -0.5
+        ) @ self.pieces.weight.T + self.piece_bias.weight
         return logits
 
     def upos_logits(self, states: Tensor, pieces: Tensor) -> Tensor:
@@ -193,6 +196,20 @@ class IterativeExpansionModel(LatticeworkModel):
 
     def refinement_logits(self, rows: Rows, places: Tensor) -> Tensor:
         return self.piece_logits(self._refine(rows.hidden_states.flatten(0, 1)[places], rows, places))
+
+    def relate(self, input_ids: Tensor, row_ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the relation of each pair of positions, and whether the first sees the second."""
+        positions, heads = input_ids[..., -2], input_ids[..., -1] - 1
+        mask = row_ids[:, :, None] == row_ids[:, None]
+        relation_ids = (positions[:, None] - positions[:, :, None]).clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
+        is_head = mask & (heads[:, :, None] == positions[:, None])
+        if self.config.head_positions:
+            relation_ids = relation_ids + (RELATIONS // 3) * (is_head + 2 * is_head.mT)
+        if self.config.constrained_attention:
+            mask = is_head | torch.eye(mask.size(1), dtype=torch.bool, device=mask.device)
+            for _ in range(mask.size(1).bit_length()):  # each product doubles the reach
+                mask = mask.float() @ mask.float() > 0
+        return relation_ids, mask
 
     def _encode(self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor) -> Rows:
         pieces, deprels, *features = input_ids.unbind(dim=-1)
@@ -204,7 +221,7 @@ class IterativeExpansionModel(LatticeworkModel):
         marks = self.debts(debts).to(hidden_states.dtype)
         hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
 
-        relation_ids, mask = self._relate(row_ids, positions=features[-2], heads=features[-1] - 1)
+        relation_ids, mask = self.relate(input_ids, row_ids)
         for layer in self.layers:
             hidden_states = layer(hidden_states, relation_ids, mask)
         hidden_states = self.norm(hidden_states)
@@ -212,18 +229,6 @@ class IterativeExpansionModel(LatticeworkModel):
         return (
             rows if self.config.conditioned_terminals else rows._replace(states=self._refine(rows.states, rows, places))
         )
-
-    def _relate(self, row_ids: Tensor, positions: Tensor, heads: Tensor) -> tuple[Tensor, Tensor]:
-        mask = row_ids[:, :, None] == row_ids[:, None]
-        relation_ids = (positions[:, None] - positions[:, :, None]).clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
-        is_head = mask & (heads[:, :, None] == positions[:, None])
-        if self.config.head_positions:
-            relation_ids = relation_ids + (RELATIONS // 3) * (is_head + 2 * is_head.mT)
-        if self.config.constrained_attention:
-            mask = is_head | torch.eye(mask.size(1), dtype=torch.bool, device=mask.device)
-            for _ in range(mask.size(1).bit_length()):  # each product doubles the reach
-                mask = mask.float() @ mask.float() > 0
-        return relation_ids, mask
 
     def _refine(self, states: Tensor, rows: Rows, places: Tensor) -> Tensor:
         for layer in self.terminal_layers:

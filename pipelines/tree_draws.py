@@ -7,14 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-Scores = NDArray[np.float64]
+Scores = NDArray[np.floating]
 COLDEST = 1e-4
-
-
-def to_scores(logits: Tensor) -> Scores:
-    return logits.cpu().double().numpy()
 
 
 @dataclass
@@ -25,7 +20,7 @@ class Dice:
 
     def order(self, logits: Scores, bias: Scores | float = 0.0) -> list[int]:
         """Return the options in the order of drawing without replacement: first the nucleus, then all others."""
-        scores = logits / max(self.temperature, COLDEST) + bias
+        scores = logits.astype(np.float64) / max(self.temperature, COLDEST) + bias
         ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
         if not len(ranked):
             return []
@@ -36,7 +31,7 @@ class Dice:
 
     def draw(self, logits: Scores, bias: Scores | float = 0.0) -> int:
         """Return the first of `order`, without sorting a whole vocabulary."""
-        scores = logits / max(self.temperature, COLDEST) + bias
+        scores = logits.astype(np.float64) / max(self.temperature, COLDEST) + bias
         weights = np.exp(np.maximum(scores - scores.max(), -100))
         total = weights.sum()
         near = np.flatnonzero(

@@ -1,12 +1,10 @@
 """Grows a batch of sentences pass by pass. A move is taken only if a sentence that obeys all controls can follow it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from latticework.configuration.levels import (
     GOES_ON,
@@ -21,15 +19,17 @@ from latticework.configuration.levels import (
     words_in,
 )
 from latticework.configuration.trees import MAX_WORDS
-from latticework.modeling.iterative_expansion import IterativeExpansionModel, Rows
+from latticework.modeling.iterative_expansion import IterativeExpansionModel
+from latticework.modeling.iterative_expansion_reader import Reader
+from latticework.modeling.numpy_layers import Array, softmax
 from latticework.pipelines.tree_controls import Controls
-from latticework.pipelines.tree_draws import Dice, Scores, to_scores
+from latticework.pipelines.tree_draws import Dice
 from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
 
 MAX_PIECES = 8  # of a word that the model makes up
 USUAL_WORDS = (8.0, 0.35)  # the median and the spread of the log-normal length that is aimed at within given bounds
 GAP_STEP = 3  # every so many words are hidden together, to judge each by the others
-MISFIT = -5.0  # a word with a lower log-probability in its gap is drawn again
+MISFIT = 0.007  # a word with a lower probability in its gap is drawn again
 
 
 @dataclass(eq=False)
@@ -64,30 +64,31 @@ class Growth:
 
 class Sampler:
     def __init__(self, model: IterativeExpansionModel, tokenizer: IterativeExpansionTokenizer) -> None:
-        self.model, self.tokenizer, self.heads = model, tokenizer, model.expansions
+        self.config, self.tokenizer, self.reader = model.config, tokenizer, Reader(model)
         self.piece_bias = [np.where(allowed, 0.0, -np.inf) for allowed in tokenizer.writable]
         self.has_subwords = bool(tokenizer.writable[1].any()) and model.config.coins_words
         self.hops = np.array([MAX_WORDS, *(side[0].hops if side else MAX_WORDS for side in tokenizer.sides[1])])
-        self.embedded: dict[tuple[Side, Side], Tensor] = {}
+        self.embedded: dict[tuple[Side, Side], Array] = {}
 
     def grow(self, growths: Sequence[Growth]) -> None:
         rounds, live = self.tokenizer.num_rounds, list(growths)
         while asking := [(growth, asked) for growth in live if (asked := growth.next_round(rounds))]:
             live = [growth for growth, _ in asking]
             passes = [self.tokenizer.read_row(one.row, asked, one.length, hints=True) for one, asked in asking]
-            rows = self.model(**self.tokenizer.pack(passes).to(self.model.device)).rows
+            reading = self.reader.read(inputs := self.tokenizer.pack(passes))
             targets: list[tuple[Growth, Slot]] = []
             expansions, first_debt = [], 0
             for (growth, asked), seen in zip(asking, passes, strict=True):
-                if self.model.config.refinement:
-                    self._refine(growth, rows, int(rows.places[len(targets)]) - seen.targets[0])
-                debts = iter(rows.debts[first_debt:])
+                if reading.refinement_logits:
+                    start = int(inputs["target_places"][len(targets)]) - seen.targets[0]
+                    self._refine(growth, reading.refinement_logits, start)
+                debts = iter(reading.debts[first_debt:])
                 for slot in asked:
                     vectors = {debt: next(debts) for debt in slot.debts}
-                    expansions.append(self._expand(growth, slot, rows.states[len(targets)], vectors))
+                    expansions.append(self._expand(growth, slot, reading.states[len(targets)], vectors))
                     targets.append((growth, slot))
                 first_debt += len(seen.debts)
-            self._fill(targets, self.model.terminal_states(rows, torch.stack(expansions)))
+            self._fill(targets, reading.terminal_states(np.stack(expansions)))
 
     def redraw(self, growths: Sequence[Growth]) -> None:
         """In each finished sentence, draw the word that fits the others least again, unless it fits well enough."""
@@ -97,25 +98,24 @@ class Sampler:
             if not gaps:
                 return
             states = self._gap_states(gaps)
-            logits = self.model.piece_logits(states).float()
-            pieces = torch.tensor([slot.piece for _, slot, _ in gaps], device=logits.device)
-            fits = (-torch.nn.functional.cross_entropy(logits, pieces, reduction="none")).tolist()
+            chances = softmax(self.reader.piece_logits(states))
+            fits = [row[slot.piece] for row, (_, slot, _) in zip(chances, gaps, strict=True)]
             worst = {gaps[gap][0]: gap for gap in np.argsort(fits, kind="stable")[::-1] if fits[gap] < MISFIT}
             if worst:
                 self._fill([gaps[gap][:2] for gap in worst.values()], states[list(worst.values())])
             live = [growth for growth in worst if growth.controls.num_redraws > done]
 
-    def _gap_states(self, gaps: list[tuple[Growth, Slot, tuple[Side, Side]]]) -> Tensor:
+    def _gap_states(self, gaps: list[tuple[Growth, Slot, tuple[Side, Side]]]) -> Array:
         groups: dict[tuple[Growth, int], list[int]] = {}
         for index, (growth, slot, _) in enumerate(gaps):
             groups.setdefault((growth, growth.row.index(slot) % GAP_STEP), []).append(index)
         passes = [self.tokenizer.read_gaps(one.row, [gaps[n][1] for n in group]) for (one, _), group in groups.items()]
-        rows = self.model(**self.tokenizer.pack(passes).to(self.model.device)).rows
+        reading = self.reader.read(self.tokenizer.pack(passes))
         order = [index for group in groups.values() for index in group]
-        expansions = torch.stack([self._embed(*gaps[index][2]).sum(dim=0) for index in order])
-        return self.model.terminal_states(rows, expansions)[np.argsort(order).tolist()]
+        expansions = np.stack([self._embed(*gaps[index][2]).sum(axis=0) for index in order])
+        return reading.terminal_states(expansions)[np.argsort(order)]
 
-    def _expand(self, growth: Growth, slot: Slot, state: Tensor, debts: dict[Debt, Tensor]) -> Tensor:
+    def _expand(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array]) -> Array:
         """Put the first move that leaves a way to finish into the row, and return its embedding."""
         others = [other for other in growth.row if other is not slot]
         waiting = [other for other in others if other.piece is None]
@@ -133,11 +133,11 @@ class Sampler:
                 continue
             if spent + cost < growth.controls.min_words and not may_grow and not any(c.plan.growing for c in children):
                 continue
-            keyword = debts[move.keyword] if move.keyword else torch.zeros_like(state)
+            keyword = debts[move.keyword] if move.keyword else np.zeros_like(state)
             embedded = self._embed(tuple(one.label for one in left), tuple(one.label for one in right))
             for done, debt in enumerate(owed, start=1):
-                logits = self.heads.heir_logits((state + keyword)[None], debts[debt][None], embedded[None])[0]
-                for heir in growth.dice.order(to_scores(logits)):
+                logits = self.reader.heir_logits(state + keyword, debts[debt], embedded)
+                for heir in growth.dice.order(logits):
                     children[heir].debts.append(debt)
                     if _least_cost(children, owed[done:]) <= room:
                         break
@@ -146,27 +146,27 @@ class Sampler:
                 growth.forms[slot] = form
             slot.piece, place = self.tokenizer.unk_token_id, growth.row.index(slot)  # until it is filled
             growth.row[place : place + 1] = [*left, slot, *right]
-            return keyword + embedded.sum(dim=0)
+            return keyword + embedded.sum(axis=0)
         raise AssertionError("A row that could be finished has no move.")
 
-    def _moves(self, growth: Growth, slot: Slot, state: Tensor, debts: dict[Debt, Tensor], room: int) -> Iterator[Move]:
+    def _moves(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array], room: int) -> Iterator[Move]:
         """Yield every move that the plan and the bans allow, lazily, in the order of the draws."""
         is_free = slot.rank == 0 and slot.plan.form is None
         keywords = [debt for debt in debts if is_free and not debt.is_label]
-        scores = [0.0, *(float(self.heads.keyword(state + debts[keyword])) for keyword in keywords)]
+        scores = [0.0, *(self.reader.keyword(state + debts[keyword]).item() for keyword in keywords)]
         for choice in growth.dice.order(np.array(scores)) if keywords else [0]:
             keyword = keywords[choice - 1] if choice else None
             seen = state + debts[keyword] if keyword else state
             lefts: Iterable[Side] = [tuple(node.label for node in slot.plan.left)]
             if slot.plan.grows and slot.rank == 0:
-                order = growth.dice.order(to_scores(self.heads.left(seen)), growth.controls.side_bias[0])
+                order = growth.dice.order(self.reader.left(seen), growth.controls.side_bias[0])
                 lefts = (self.tokenizer.sides[0][index - 1] for index in order)
             for left in (side for side in lefts if len(side) <= room):
-                logits = to_scores(self.heads.right(seen + self._embed(left, ()).sum(dim=0)))
+                logits = self.reader.right(seen + self._embed(left, ()).sum(axis=0))
                 form = keyword.text if keyword else slot.plan.form
                 yield from (Move(keyword, left, right) for right in self._rights(growth, slot, form, logits))
 
-    def _rights(self, growth: Growth, slot: Slot, form: str | None, logits: Scores) -> Iterator[Side | None]:
+    def _rights(self, growth: Growth, slot: Slot, form: str | None, logits: Array) -> Iterator[Side | None]:
         tokenizer, sides = self.tokenizer, self.tokenizer.sides[1]
         if form is not None and slot.rank + 1 < len(tokenizer.spell(form)):
             yield GOES_ON
@@ -182,30 +182,28 @@ class Sampler:
             logits[closing] = np.logaddexp.reduce(logits[~is_own])
         yield from (None if index == closing else sides[index - 1] for index in growth.dice.order(logits, bias))
 
-    def _fill(self, targets: list[tuple[Growth, Slot]], states: Tensor) -> None:
-        for (growth, slot), logits in zip(targets, to_scores(self.model.piece_logits(states)), strict=True):
+    def _fill(self, targets: list[tuple[Growth, Slot]], states: Array) -> None:
+        for (growth, slot), logits in zip(targets, self.reader.piece_logits(states), strict=True):
             if slot in growth.forms:
                 slot.piece = self.tokenizer.spell(growth.forms[slot])[slot.rank]
             else:
                 slot.piece = growth.dice.draw(logits, self.piece_bias[slot.rank > 0])
-        pieces = torch.tensor([slot.piece for _, slot in targets], device=states.device)
-        for (_, slot), tag in zip(targets, self.model.upos_logits(states, pieces).argmax(dim=-1).tolist(), strict=True):
-            slot.upos = self.model.config.upos[tag]
+        tags = self.reader.upos_logits(states, [slot.piece or 0 for _, slot in targets]).argmax(axis=-1)
+        for (_, slot), tag in zip(targets, tags, strict=True):
+            slot.upos = self.config.upos[tag]
 
-    def _refine(self, growth: Growth, rows: Rows, start: int) -> None:
+    def _refine(self, growth: Growth, logits: Callable[[list[int]], Array], start: int) -> None:
         """Draw the finished words again, apart from those that were given."""
         again = {
             place: slot for place, slot in zip(count(start), growth.row) if slot.piece and slot not in growth.forms
         }
         if again:
-            logits = self.model.refinement_logits(rows, torch.tensor(list(again), device=self.model.device))
-            for slot, scores in zip(again.values(), to_scores(logits), strict=True):
+            for slot, scores in zip(again.values(), logits(list(again)), strict=True):
                 slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
 
-    def _embed(self, left: Side, right: Side) -> Tensor:
+    def _embed(self, left: Side, right: Side) -> Array:
         if (left, right) not in self.embedded:
-            ids = torch.tensor(self.tokenizer.child_ids(left, right), dtype=torch.long, device=self.model.device)
-            self.embedded[left, right] = self.heads.embed(ids.view(-1, 3))
+            self.embedded[left, right] = self.reader.embed(self.tokenizer.child_ids(left, right))
         return self.embedded[left, right]
 
 

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, trainers
 from transformers import BatchEncoding
@@ -156,7 +157,7 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
     def pack(self, passes: Sequence[Pass]) -> BatchEncoding:
         """Lay rows end to end in sequences of one length. Targets and debts keep their order, and index the grid."""
         sizes = [len(one.positions) for one in passes]
-        length = max(*sizes, min(PACKED_LENGTH, sum(sizes)))
+        length = sum(sizes) if sum(sizes) < 2 * PACKED_LENGTH else max(*sizes, PACKED_LENGTH)
         starts, sequences = [0] * len(passes), 0
         by_room: list[list[int]] = [[] for _ in range(length + 1)]  # where sequences with so much room left go on
         for index in sorted(range(len(passes)), key=sizes.__getitem__, reverse=True):
@@ -181,7 +182,7 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
             ),
             "debt_ids": np.array(debts, dtype=np.int64).reshape(-1, 2 + DEBT_PIECES),
         }
-        return BatchEncoding(inputs, tensor_type="pt")
+        return BatchEncoding({name: torch.from_numpy(ids) for name, ids in inputs.items()})
 
     def _debt_ids(self, debt: Debt) -> list[int]:
         if debt.is_label:
