@@ -25,7 +25,7 @@ class IterativeExpansionConfig(LatticeworkConfig):
         head_positions: Whether a position is told where its head is.
         conditioned_terminals: Whether the expansion is chosen first, and the word in view of it.
         refinement: Whether later passes may rewrite finished words.
-        num_redraws: How many words of a finished sentence may be drawn again, where they do not fit the rest.
+        fills_gaps: Whether it also learns to tell a finished sentence's words from the others, as redraws need.
         coins_words: Whether the model may make words of its own from pieces. A given word may have many.
         default_temperature, default_top_p: How the pipeline samples unless it is told otherwise.
     """
@@ -56,7 +56,7 @@ class IterativeExpansionConfig(LatticeworkConfig):
     head_positions: bool = True
     conditioned_terminals: bool = True
     refinement: bool = False
-    num_redraws: int = 0
+    fills_gaps: bool = False
     coins_words: bool = True
 
     upos: list[str] = field(default_factory=UPOS.split)

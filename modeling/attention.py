@@ -32,8 +32,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tenso
 class Gelu(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         """A transposed tensor is not handed to oneDNN, whose set-up takes far longer than a few rows do."""
-        is_small = states.dim() > 1 and states.numel() < FEW_VALUES
-        return nn.functional.gelu(states.mT).mT if is_small else nn.functional.gelu(states)
+        return nn.functional.gelu(states.mT).mT if states.numel() < FEW_VALUES else nn.functional.gelu(states)
 
 
 class FeedForward(nn.Sequential):

@@ -15,7 +15,7 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
-from latticework.modeling.attention import FeedForward, Gelu, RelationLayer, attend, masked, merge_heads, split_heads
+from latticework.modeling.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
 from latticework.modeling.base import LatticeworkModel
 
 EMBEDDING_STD = 0.4
@@ -60,7 +60,7 @@ class TerminalLayer(nn.Module):
 
 class Chooser(nn.Sequential):
     def __init__(self, width: int, size: int) -> None:
-        super().__init__(nn.Linear(width, width), Gelu())
+        super().__init__(nn.Linear(width, width), nn.GELU())
         self.head = nn.Linear(width, size)
 
 

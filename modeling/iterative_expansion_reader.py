@@ -14,7 +14,6 @@ from torch import Tensor
 from latticework.configuration.iterative_expansion import PAD_ID, RELATIONS
 from latticework.modeling.iterative_expansion import MAX_HOPS, PIECE_SCALE, IterativeExpansionModel
 from latticework.modeling.numpy_layers import (
-    FEW_ROWS,
     Array,
     Layer,
     NumpyAttentionLayer,
@@ -75,7 +74,7 @@ class Reader:
         return logits
 
     def piece_logits(self, states: Array) -> Array:
-        if len(states) >= FEW_ROWS:
+        if not is_plain(self._weight):
             return through_torch(self.model.piece_logits, self._weight)(states)
         return linear(self._pieces, self._piece_bias, states * (PIECE_SCALE * states.shape[-1] ** -0.5))
 

@@ -36,24 +36,25 @@ def in_numpy(module: Any) -> Layer:
     if isinstance(module, nn.Sequential):
         layers = [in_numpy(part) for part in module if not isinstance(part, nn.Dropout)]
         return lambda states: reduce(lambda so_far, layer: layer(so_far), layers, states)
-    if isinstance(module, Gelu):  # NumPy has no error function
-        return lambda states: module.forward(torch.from_numpy(states)).numpy()
-    translation = {nn.Linear: linear, nn.LayerNorm: partial(_normalize, getattr(module, "eps", 0))}.get(type(module))
-    if translation and is_plain(weight := module.weight):
-        return partial(translation, to_array(weight), to_array(module.bias))
+    if isinstance(module, Gelu | nn.GELU):
+        return _gelu
+    if type(module) in (nn.Linear, nn.LayerNorm) and is_plain(module.weight):
+        weights = module.weight.detach().numpy(), module.bias.detach().numpy()
+        return partial(linear, *weights) if type(module) is nn.Linear else partial(_normalize, module.eps, *weights)
     return through_torch(module, next(module.parameters()))
 
 
 def linear(weight: Array, bias: Array, states: Array) -> Array:
-    output: Array = (states[..., None, :] @ weight.T)[..., 0, :] if len(states) < FEW_ROWS else states @ weight.T
+    output: Array = (states[..., None, :] @ weight.T)[..., 0, :] if 1 < len(states) < FEW_ROWS else states @ weight.T
     output += bias
     return output
 
 
-def softmax(scores: Array) -> Array:
-    weights: Array = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
+def log_softmax_at(logits: Array, choices: list[int]) -> Array:
+    """Return the log-probability of one choice in each row."""
+    logits = logits - logits.max(axis=-1, keepdims=True)
+    chosen: Array = logits[range(len(logits)), choices] - np.log(np.exp(logits).sum(axis=-1), dtype=np.float64)
+    return chosen
 
 
 class NumpyAttentionLayer:
@@ -76,13 +77,18 @@ class NumpyAttentionLayer:
         scores = queries @ keys.swapaxes(1, 2)
         if relations is not None:
             scores += (relations @ (queries @ self.tables[0].T)[..., None])[..., 0]
-        weights = softmax(scores * queries.shape[-1] ** -0.5 + bias)
+        weights = _softmax(scores * queries.shape[-1] ** -0.5 + bias)
         attended = weights @ values
         if relations is not None:
             attended += (weights[:, :, None] @ relations)[:, :, 0] @ self.tables[1]
         states = states + self.output(attended.swapaxes(0, 1).reshape(states.shape))
         output: Array = states + self.feed_forward(states)
         return output
+
+
+def _gelu(states: Array) -> Array:
+    errors = torch.from_numpy(states * 0.5**0.5).erf_().numpy()  # NumPy lacks this function
+    return states * (0.5 + 0.5 * errors)
 
 
 def _normalize(epsilon: float, weight: Array, bias: Array, states: Array) -> Array:
@@ -92,3 +98,9 @@ def _normalize(epsilon: float, weight: Array, bias: Array, states: Array) -> Arr
         centred * ((centred * centred).sum(axis=-1, keepdims=True) / width + epsilon) ** -0.5 * weight + bias
     )
     return output
+
+
+def _softmax(scores: Array) -> Array:
+    weights: Array = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights

@@ -1,7 +1,7 @@
 """The `tree-generation` pipeline."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
@@ -16,12 +16,12 @@ from latticework.pipelines.checks import checked_flag, checked_integer, checked_
 from latticework.pipelines.tree_controls import Controls, read_controls
 from latticework.pipelines.tree_draws import Dice
 from latticework.pipelines.tree_sampling import Growth, Sampler
+from latticework.pipelines.tree_scoring import recalled_log_prob, word_log_probs
 from latticework.tokenization.iterative_expansion import LATER, IterativeExpansionTokenizer
 from latticework.tokenization.iterative_expansion_collator import IterativeExpansionCollator
 from latticework.tokenization.treebank import parse_conllu, to_conllu, to_text
 
 MAX_SEQUENCES = 100_000
-SCORED_PAIRS = 2_000_000  # bounds memory: a sentence has as many rows as words, at worst, each with all pairs
 MAX_REPEATS = 200  # in a row, after which `unique=True` gives up
 
 
@@ -81,7 +81,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             raise TypeError(f"Expected a string of CoNLL-U, not {type(conllu).__name__}.")
         sentences = list(parse_conllu(conllu.split("\n")))
         with self.inference():
-            scores = self._log_probs(sentences, self._batch_size)
+            scores = word_log_probs(self.model, self.tokenizer, sentences, self._batch_size)
         return [
             {
                 "text": to_text(sentence),
@@ -118,9 +118,11 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         given: Request = {
             "temperature": self.model.config.default_temperature,
             "top_p": self.model.config.default_top_p,
-            "num_redraws": self.model.config.num_redraws,
+            "num_redraws": 0,
         }
         given |= {keyword: value for keyword, value in request.items() if value is not None}
+        if given["num_redraws"] and not self.model.config.fills_gaps:
+            raise ValueError("num_redraws needs a model that was trained with fills_gaps=True in its config.")
         size, seed = given.get("num_return_sequences", 1), given.get("seed", secrets.randbits(64))
         return Order(read_controls(given, self.tokenizer), size, seed, given.get("unique", False))
 
@@ -131,23 +133,20 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
                 growths = [order.start(number) for order, number in batch]
                 sampler.grow(growths)
                 sampler.redraw(growths)
-                sentences = list(map(self._sentence, growths))
-                scores = self._log_probs(sentences, batch_size)
-                for (order, _), growth, sentence, words in zip(batch, growths, sentences, scores, strict=True):
-                    order.add(self._result(growth, sentence, sum(words)))
+                for (order, _), result in zip(batch, self._finish(sampler, growths, batch_size), strict=True):
+                    order.add(result)
         return orders
 
     def postprocess(self, order: Order) -> list[dict[str, Any]]:  # type: ignore[override]
         return order.results
 
-    def _log_probs(self, sentences: Sequence[Sentence], batch_size: int) -> list[list[float]]:
-        collator, scores = IterativeExpansionCollator(self.tokenizer, self.model.config, controls=False), []
-        longest = max(map(len, sentences), default=1)
-        for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
-            batch, targets = collator.encode(part)
-            log_probs = self.model(**batch.to(self.device)).log_probs.tolist()
-            scores += [[sum(log_probs[target] for target in word) for word in words] for words in targets]
-        return scores
+    def _finish(self, sampler: Sampler, growths: list[Growth], batch_size: int) -> list[dict[str, Any]]:
+        sentences = {growth: self._sentence(growth) for growth in growths}
+        scores = {growth: recalled_log_prob(sampler, growth.steps, sentences[growth]) for growth in growths}
+        unknown = [growth for growth in growths if scores[growth] is None]
+        words = word_log_probs(self.model, self.tokenizer, [sentences[growth] for growth in unknown], batch_size)
+        scores.update(zip(unknown, map(sum, words), strict=True))
+        return [self._result(growth, sentences[growth], scores[growth] or 0.0) for growth in growths]
 
     def _sentence(self, growth: Growth) -> Sentence:
         forms: list[str] = []

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import accumulate, count, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +22,23 @@ from latticework.configuration.levels import (
 from latticework.configuration.trees import MAX_WORDS
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.modeling.iterative_expansion_reader import Reader
-from latticework.modeling.numpy_layers import Array, softmax
+from latticework.modeling.numpy_layers import Array, log_softmax_at
 from latticework.pipelines.tree_controls import Controls
 from latticework.pipelines.tree_draws import Dice
-from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
+from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer, Pass
 
 MAX_PIECES = 8  # of a word that the model makes up
 USUAL_WORDS = (8.0, 0.35)  # the median and the spread of the log-normal length that is aimed at within given bounds
 GAP_STEP = 3  # every so many words are hidden together, to judge each by the others
-MISFIT = 0.007  # a word with a lower probability in its gap is drawn again
+MISFIT = -5.0  # a word with a lower log-probability in its gap is drawn again
+
+
+class Step(NamedTuple):
+    """One pass over a sentence's row, with the states that its structures and its pieces were chosen from."""
+
+    seen: Pass
+    states: Array
+    final: Array
 
 
 @dataclass(eq=False)
@@ -43,6 +52,7 @@ class Growth:
     rounds: list[list[Slot]] = field(default_factory=list)  # those left of this level
     levels: list[list[tuple[Slot, bool]]] = field(default_factory=list)  # each slot with whether it was finished
     forms: dict[Slot, str] = field(default_factory=dict)  # of the words that were given
+    steps: list[Step] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.row = [self.controls.root()]
@@ -88,7 +98,10 @@ class Sampler:
                     expansions.append(self._expand(growth, slot, reading.states[len(targets)], vectors))
                     targets.append((growth, slot))
                 first_debt += len(seen.debts)
-            self._fill(targets, reading.terminal_states(np.stack(expansions)))
+            self._fill(targets, final := reading.terminal_states(np.stack(expansions)))
+            spans = pairwise(accumulate((len(seen.targets) for seen in passes), initial=0))
+            for growth, seen, (start, end) in zip(live, passes, spans, strict=True):
+                growth.steps.append(Step(seen, reading.states[start:end], final[start:end]))
 
     def redraw(self, growths: Sequence[Growth]) -> None:
         """In each finished sentence, draw the word that fits the others least again, unless it fits well enough."""
@@ -98,12 +111,16 @@ class Sampler:
             if not gaps:
                 return
             states = self._gap_states(gaps)
-            chances = softmax(self.reader.piece_logits(states))
-            fits = [row[slot.piece] for row, (_, slot, _) in zip(chances, gaps, strict=True)]
+            fits = log_softmax_at(self.reader.piece_logits(states), [slot.piece or 0 for _, slot, _ in gaps])
             worst = {gaps[gap][0]: gap for gap in np.argsort(fits, kind="stable")[::-1] if fits[gap] < MISFIT}
             if worst:
                 self._fill([gaps[gap][:2] for gap in worst.values()], states[list(worst.values())])
             live = [growth for growth in worst if growth.controls.num_redraws > done]
+
+    def embed(self, left: Side, right: Side) -> Array:
+        if (left, right) not in self.embedded:
+            self.embedded[left, right] = self.reader.embed(self.tokenizer.child_ids(left, right))
+        return self.embedded[left, right]
 
     def _gap_states(self, gaps: list[tuple[Growth, Slot, tuple[Side, Side]]]) -> Array:
         groups: dict[tuple[Growth, int], list[int]] = {}
@@ -112,7 +129,7 @@ class Sampler:
         passes = [self.tokenizer.read_gaps(one.row, [gaps[n][1] for n in group]) for (one, _), group in groups.items()]
         reading = self.reader.read(self.tokenizer.pack(passes))
         order = [index for group in groups.values() for index in group]
-        expansions = np.stack([self._embed(*gaps[index][2]).sum(axis=0) for index in order])
+        expansions = np.stack([self.embed(*gaps[index][2]).sum(axis=0) for index in order])
         return reading.terminal_states(expansions)[np.argsort(order)]
 
     def _expand(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array]) -> Array:
@@ -134,7 +151,7 @@ class Sampler:
             if spent + cost < growth.controls.min_words and not may_grow and not any(c.plan.growing for c in children):
                 continue
             keyword = debts[move.keyword] if move.keyword else np.zeros_like(state)
-            embedded = self._embed(tuple(one.label for one in left), tuple(one.label for one in right))
+            embedded = self.embed(tuple(one.label for one in left), tuple(one.label for one in right))
             for done, debt in enumerate(owed, start=1):
                 logits = self.reader.heir_logits(state + keyword, debts[debt], embedded)
                 for heir in growth.dice.order(logits):
@@ -162,7 +179,7 @@ class Sampler:
                 order = growth.dice.order(self.reader.left(seen), growth.controls.side_bias[0])
                 lefts = (self.tokenizer.sides[0][index - 1] for index in order)
             for left in (side for side in lefts if len(side) <= room):
-                logits = self.reader.right(seen + self._embed(left, ()).sum(axis=0))
+                logits = self.reader.right(seen + self.embed(left, ()).sum(axis=0))
                 form = keyword.text if keyword else slot.plan.form
                 yield from (Move(keyword, left, right) for right in self._rights(growth, slot, form, logits))
 
@@ -200,11 +217,6 @@ class Sampler:
         if again:
             for slot, scores in zip(again.values(), logits(list(again)), strict=True):
                 slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
-
-    def _embed(self, left: Side, right: Side) -> Array:
-        if (left, right) not in self.embedded:
-            self.embedded[left, right] = self.reader.embed(self.tokenizer.child_ids(left, right))
-        return self.embedded[left, right]
 
 
 def _least_cost(children: list[Slot], debts: list[Debt]) -> float:

@@ -20,7 +20,7 @@ from latticework.training.budget import Budget
 from latticework.training.muon import Muon
 
 MAX_PIECES = 64
-BATCH_SIZE, LEARNING_RATE = 96, 4e-3  # as in the recipe
+BATCH_SIZE, LEARNING_RATE = 64, 4e-3  # as in the recipe
 
 
 def new_gpt2(grow: IterativeExpansionPipeline) -> GPT2LMHeadModel:

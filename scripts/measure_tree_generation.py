@@ -25,7 +25,7 @@ def main(
     judged: Annotated[int, typer.Option(help="Sentences for each perplexity.")] = 2000,
     split: Annotated[str, typer.Option(help="valid, to choose settings on.")] = "test",
     temperature: Annotated[float | None, typer.Option(help="In place of the checkpoint's.")] = None,
-    num_redraws: Annotated[int | None, typer.Option(help="In place of the checkpoint's.")] = None,
+    num_redraws: Annotated[int, typer.Option(help="Words of a sentence that may be drawn again.")] = 0,
     shown: Annotated[int, typer.Option(help="Samples to print.")] = 20,
     model: Path | None = None,
 ) -> None:

@@ -78,7 +78,12 @@ def corpus() -> tuple[Dataset, Counter[str]]:
 def untrained(train: Dataset, counts: Counter[str]) -> IterativeExpansionPipeline:
     sample, words = train.select(range(VOCABULARY_SAMPLE)), [form for form in counts if counts[form] >= WHOLE]
     grow = new_iterative_expansion(
-        sentences_of(sample), vocab_size=PIECES, whole_words=words, num_redraws=2, coins_words=False
+        sentences_of(sample),
+        vocab_size=PIECES,
+        whole_words=words,
+        fills_gaps=True,
+        coins_words=False,
+        default_temperature=0.95,
     )
     start_embeddings(grow, counts)
     return grow

@@ -39,3 +39,10 @@ def test_real_sentences_are_likelier_than_their_words_shuffled_over_the_tree(gro
     ]
     likely, unlikely = (grow.score("".join(map(to_conllu, sentences))) for sentences in (real, shuffled))
     assert all(one["log_prob"] > other["log_prob"] for one, other in zip(likely, unlikely, strict=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"num_redraws": 2}, {"keywords": ["Zürich"]}, {"temperature": 2}], ids=str)
+def test_a_samples_log_prob_is_its_score(grow, options):
+    results = grow(num_return_sequences=30, seed=0, **options)
+    scores = grow.score("".join(one["conllu"] for one in results))
+    assert [one["log_prob"] for one in results] == pytest.approx([one["log_prob"] for one in scores], abs=2e-3)

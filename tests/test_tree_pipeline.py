@@ -136,6 +136,7 @@ def test_a_boost_revives_a_label_outside_the_nucleus(grow):
         ({"tree": TREE, "ban": ["amod"]}, "amod is banned"),
         ({"keywords": ["a", "b", "c"], "max_words": 2}, "allows 3 to"),
         ({"keywords": [" "]}, "blank"),
+        ({"num_redraws": 1}, "fills_gaps"),
         ({"temperature": -1}, "temperature"),
     ],
 )
@@ -207,7 +208,7 @@ def test_draws_follow_the_softmax_within_the_nucleus():
 
 
 def test_a_redraw_changes_a_word_of_the_models_own_and_nothing_else():
-    grow = tiny_tree_model(num_redraws=1, coins_words=False)
+    grow = tiny_tree_model(fills_gaps=True, coins_words=False)
     before, after = (grow("", 20, 0, keywords=["dog"], max_words=6, temperature=1, num_redraws=n) for n in (0, 1))
     changed = []
     for one, other in zip(before, after, strict=True):

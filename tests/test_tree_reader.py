@@ -65,7 +65,7 @@ def test_a_layer_of_another_kind_is_called_as_it_is():
 
 
 def test_a_model_in_half_precision_generates():
-    pipe = tiny_tree_model(num_redraws=1)
+    pipe = tiny_tree_model(fills_gaps=True)
     pipe.model.bfloat16()
-    [result] = pipe(keywords=["dog"], max_words=5, seed=0)
+    [result] = pipe(keywords=["dog"], max_words=5, num_redraws=1, seed=0)
     assert "dog" in result["generated_text"]

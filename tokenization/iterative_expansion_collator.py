@@ -109,7 +109,7 @@ class IterativeExpansionCollator:
             for slot in row:
                 targets[-1] += [] if slot.rank else [[]]
                 targets[-1][-1].append(numbers[slot])
-            if self.controls and self.config.num_redraws and (taught := self._draw_gaps(row, given)):
+            if self.controls and self.config.fills_gaps and (taught := self._draw_gaps(row, given)):
                 passes.append(self.tokenizer.read_gaps(row, [lesson.slot for lesson in taught]))
                 lessons += taught
         batch = self.tokenizer.pack(passes)
