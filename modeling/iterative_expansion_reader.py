@@ -83,7 +83,7 @@ class Reader:
 
     @cached_property
     def _embeddings(self) -> list[Array]:
-        return [to_array(table.weight) for table in (self.model.deprels, *self.model.features)]  # type: ignore[arg-type]
+        return [to_array(table.weight) for table in (self.model.deprels, *self.model.features)]
 
     @cached_property
     def _layers(self) -> tuple[list[NumpyAttentionLayer], list[NumpyAttentionLayer], Layer, Layer, Layer]:

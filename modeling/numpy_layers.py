@@ -88,7 +88,8 @@ class NumpyAttentionLayer:
 
 def _gelu(states: Array) -> Array:
     errors = torch.from_numpy(states * 0.5**0.5).erf_().numpy()  # NumPy lacks this function
-    return states * (0.5 + 0.5 * errors)
+    output: Array = states * (0.5 + 0.5 * errors)
+    return output
 
 
 def _normalize(epsilon: float, weight: Array, bias: Array, states: Array) -> Array:

@@ -163,7 +163,8 @@ class Sampler:
                 growth.forms[slot] = form
             slot.piece, place = self.tokenizer.unk_token_id, growth.row.index(slot)  # until it is filled
             growth.row[place : place + 1] = [*left, slot, *right]
-            return keyword + embedded.sum(axis=0)
+            expansion: Array = keyword + embedded.sum(axis=0)
+            return expansion
         raise AssertionError("A row that could be finished has no move.")
 
     def _moves(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array], room: int) -> Iterator[Move]:
