@@ -123,6 +123,12 @@ class KermModel(LatticeworkModel):
         self.backbone.load_state_dict({key: weights[key] for key in self.backbone.state_dict()})
         self.config.backbone_name = self.config.backbone_hash = None
 
+    def initialize_weights(self) -> None:
+        """Spare a backbone that is about to be fetched: drawing its weights would take longer than all the loading."""
+        for weight in self.backbone.parameters() if self.config.backbone_hash else ():
+            weight._is_hf_initialized = True
+        super().initialize_weights()
+
     def train(self, mode: bool = True) -> Self:
         """A frozen backbone needs no dropout."""
         super().train(mode)

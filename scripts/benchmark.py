@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -138,7 +137,7 @@ def rate(runner: Runner) -> float:
 
 def stages(one: Race, limit: float) -> str:
     runner = next(iter(one.ours.values()))
-    with FlopCounterMode(display=False) as counter:
+    with one.all_in_torch(), FlopCounterMode(display=False) as counter:
         runner.work()
     with clocked(one.preparation) as preparation, clocked(one.network) as network:
         total = runner.items / rate(runner)
@@ -154,16 +153,19 @@ def clocked(methods: Methods) -> Iterator[list[float]]:
     seconds: list[float] = []
     running: list[float] = []
 
-    def timed(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        running.append(time.perf_counter())
-        result = method(*args, **kwargs)
-        spent = time.perf_counter() - running.pop()
-        seconds.extend([] if running else [spent])
-        return result
+    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            running.append(time.perf_counter())
+            result = method(*args, **kwargs)
+            spent = time.perf_counter() - running.pop()
+            seconds.extend([] if running else [spent])
+            return result
+
+        return call
 
     with ExitStack() as stack:
         for owner, name in methods:
-            stack.enter_context(patch.object(owner, name, partial(timed, getattr(owner, name))))
+            stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         yield seconds
 
 

@@ -2,9 +2,11 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import torch
 from corpus_folder import corpus_folder
@@ -15,6 +17,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 from latticework.configuration.iterative_expansion import PAD_ID
 from latticework.corpora.ner import read_ner
 from latticework.corpora.ranking import read_ranking
+from latticework.modeling.iterative_expansion_reader import Reader
+from latticework.modeling.numpy_layers import NumpyAttentionLayer
 from latticework.pipelines.base import batched
 from latticework.registry import LATTICE_NER, PASSAGE_RERANK, TEXT2SQL, TREE_GENERATION
 from latticework.tokenization.database import as_database
@@ -38,6 +42,7 @@ class Race:
     peers: dict[str, dict[int, Runner]]
     preparation: Methods = field(default_factory=list)  # what is in neither of these is decoding
     network: Methods = field(default_factory=list)
+    all_in_torch: Callable[[], AbstractContextManager[object]] = nullcontext  # only there can FLOPs be counted
 
 
 def spread(items: Sequence[Any], size: int) -> list[Any]:
@@ -135,7 +140,12 @@ def tree_generation(device: str, size: int, alone: bool) -> Race:
         {f"tree-generation, {'one at a time' if alone else 'in batches'}": Runner(ours, size)},
         {"GPT-2": {batch: Runner(partial(peer, batch), size) for batch in ((1,) if alone else (16, 64))}},
         preparation=[(grow, "preprocess"), *((grow.tokenizer, name) for name in ("read_row", "pack"))],
-        network=[(grow.model, name) for name in ("forward", "terminal_states", "piece_logits")],
+        network=[
+            *((Reader, name) for name in ("read", "piece_logits")),
+            (grow.model, "terminal_states"),
+            (NumpyAttentionLayer, "__call__"),
+        ],
+        all_in_torch=partial(patch, f"{Reader.__module__}.is_plain", return_value=False),
     )
 
 
