@@ -121,11 +121,12 @@ def training(steps: int = 8) -> None:
 
 
 @app.command()
-def start() -> None:
-    """The seconds from a cold interpreter to the first answer."""
+def start(rounds: int = 3) -> None:
+    """The median seconds from a cold interpreter to the first answer."""
     for task in FAMILY:
         command = [sys.executable, "-c", COLD_START, task, json.dumps(FIRST_REQUESTS[task])]
-        seconds = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        turns = [json.loads(subprocess.run(command, capture_output=True, check=True).stdout) for _ in range(rounds)]
+        seconds = map(median, zip(*turns, strict=True))
         print("{}: imports {:.2f} s, loading {:.2f} s, first answer {:.2f} s".format(task, *seconds), flush=True)
 
 

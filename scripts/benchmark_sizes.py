@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from corpus_folder import corpus_folder
+from transformers.utils import logging
 
 from latticework import Database, KnowledgeGraph, Lexicon
 from latticework.corpora.ner import read_ner
@@ -82,6 +83,7 @@ CASES: dict[str, tuple[Callable[[int], Work], int]] = {  # each with its usual s
 
 def measure(case: Callable[[int], Work], size: int, threads: int) -> tuple[float, float, float]:
     """Return the seconds of the work, the MiB that the process held before it, and its peak during it."""
+    logging.disable_progress_bar()
     torch.set_num_threads(threads)
     work = case(size)
     Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far
