@@ -34,11 +34,12 @@ MISFIT = -5.0  # a word with a lower log-probability in its gap is drawn again
 
 
 class Step(NamedTuple):
-    """One pass over a sentence's row, with the states that its structures and its pieces were chosen from."""
+    """One pass over a sentence's row, with the states that its structures were chosen from, and the pieces drawn."""
 
     seen: Pass
     states: Array
-    final: Array
+    pieces: list[int]
+    piece_log_probs: Array
 
 
 @dataclass(eq=False)
@@ -98,10 +99,10 @@ class Sampler:
                     expansions.append(self._expand(growth, slot, reading.states[len(targets)], vectors))
                     targets.append((growth, slot))
                 first_debt += len(seen.debts)
-            self._fill(targets, final := reading.terminal_states(np.stack(expansions)))
+            pieces, log_probs = self._fill(targets, reading.terminal_states(np.stack(expansions)))
             spans = pairwise(accumulate((len(seen.targets) for seen in passes), initial=0))
             for growth, seen, (start, end) in zip(live, passes, spans, strict=True):
-                growth.steps.append(Step(seen, reading.states[start:end], final[start:end]))
+                growth.steps.append(Step(seen, reading.states[start:end], pieces[start:end], log_probs[start:end]))
 
     def redraw(self, growths: Sequence[Growth]) -> None:
         """In each finished sentence, draw the word that fits the others least again, unless it fits well enough."""
@@ -200,15 +201,18 @@ class Sampler:
             logits[closing] = np.logaddexp.reduce(logits[~is_own])
         yield from (None if index == closing else sides[index - 1] for index in growth.dice.order(logits, bias))
 
-    def _fill(self, targets: list[tuple[Growth, Slot]], states: Array) -> None:
-        for (growth, slot), logits in zip(targets, self.reader.piece_logits(states), strict=True):
+    def _fill(self, targets: list[tuple[Growth, Slot]], states: Array) -> tuple[list[int], Array]:
+        """Give each target its piece and its part of speech. Return the pieces and their log-probabilities."""
+        logits = self.reader.piece_logits(states)
+        for (growth, slot), scores in zip(targets, logits, strict=True):
             if slot in growth.forms:
                 slot.piece = self.tokenizer.spell(growth.forms[slot])[slot.rank]
             else:
-                slot.piece = growth.dice.draw(logits, self.piece_bias[slot.rank > 0])
-        tags = self.reader.upos_logits(states, [slot.piece or 0 for _, slot in targets]).argmax(axis=-1)
-        for (_, slot), tag in zip(targets, tags, strict=True):
+                slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
+        pieces = [slot.piece or 0 for _, slot in targets]
+        for (_, slot), tag in zip(targets, self.reader.upos_logits(states, pieces).argmax(axis=-1), strict=True):
             slot.upos = self.config.upos[tag]
+        return pieces, log_softmax_at(logits, pieces)
 
     def _refine(self, growth: Growth, logits: Callable[[list[int]], Array], start: int) -> None:
         """Draw the finished words again, apart from those that were given."""

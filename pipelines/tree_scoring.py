@@ -40,11 +40,13 @@ def recalled_log_prob(sampler: Sampler, steps: Sequence[Step], sentence: Sentenc
     if [seen for seen, _, _ in scored] != [step.seen for step in steps]:
         return None
     lessons = [lesson for _, taught, _ in scored for lesson in taught]
-    states, final = np.concatenate([one.states for one in steps]), np.concatenate([one.final for one in steps])
+    if [one.slot.piece for one in lessons] != [piece for step in steps for piece in step.pieces]:
+        return None
+    states = np.concatenate([step.states for step in steps])
     lefts = np.stack([sampler.embed(one.move.left, ()).sum(axis=0) for one in lessons])
     log_probs = (
         log_softmax_at(reader.left(states), [tokenizer.side_id(one.move.left, False) for one in lessons])
         + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(one.right, True) for one in lessons])
-        + log_softmax_at(reader.piece_logits(final), [one.slot.piece or 0 for one in lessons])
+        + np.concatenate([step.piece_log_probs for step in steps])
     )
     return float(log_probs.sum())
