@@ -17,6 +17,7 @@ from latticework.modeling.attention import Gelu
 Array = NDArray[Any]
 Layer = Callable[[Array], Array]
 FEW_ROWS = 8  # below this, a product for each row is quicker than one for all
+SMALL_WEIGHT = 400_000  # up to this size, OpenBLAS multiplies a row on one thread
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -45,7 +46,11 @@ def in_numpy(module: Any) -> Layer:
 
 
 def linear(weight: Array, bias: Array, states: Array) -> Array:
-    output: Array = (states[..., None, :] @ weight.T)[..., 0, :] if 1 < len(states) < FEW_ROWS else states @ weight.T
+    """Leave large products to PyTorch: NumPy would wake threads of its own, and the two pools fight for the cores."""
+    if weight.size > SMALL_WEIGHT or states.size >= FEW_ROWS * states.shape[-1]:
+        output: Array = nn.functional.linear(torch.from_numpy(states), torch.from_numpy(weight)).numpy()
+    else:
+        output = (states[..., None, :] @ weight.T)[..., 0, :]
     output += bias
     return output
 
