@@ -20,7 +20,7 @@ from latticework.tokenization.windows import windows
 
 MAX_CHARACTERS = 20_000_000
 DECODED_BATCHES = 4  # the CRF takes so many at once: its steps are too small to cost more for it
-BATCH_PAIRS = 80_000  # of characters; on a CPU, the attention of a larger batch outgrows the cache and is slower
+BATCH_PAIRS = 80_000  # of characters, for each thread of a CPU; the attention of more outgrows the cache and is slower
 
 
 @dataclass
@@ -56,6 +56,7 @@ class FlatPipeline(LatticeworkPipeline):
     """
 
     keywords = ("text", "lexicon")
+    default_batch_size = 64
     model: FlatModel
     tokenizer: FlatTokenizer  # type: ignore[assignment]
     Lexicon = Lexicon  # for those who run a checkpoint's own code, and so have no package to import it from
@@ -130,8 +131,9 @@ class FlatPipeline(LatticeworkPipeline):
         """Run the network on lattices that are sorted by length."""
         lengths, end = [len(lattice["input_ids"]) for lattice in lattices], len(lattices)
         logits = torch.zeros(end, lengths[-1], len(self.model.config.tags), dtype=torch.double)
+        pairs = BATCH_PAIRS * torch.get_num_threads()
         while end:
-            fitting = BATCH_PAIRS // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
+            fitting = pairs // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
             start = max(0, end - max(1, min(batch_size, fitting)))
             found = self.model(**self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)).logits
             logits[start:end, : found.size(1)], end = found, start
