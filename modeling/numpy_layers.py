@@ -46,11 +46,14 @@ def in_numpy(module: Any) -> Layer:
 
 
 def linear(weight: Array, bias: Array, states: Array) -> Array:
-    """Leave large products to PyTorch: NumPy would wake threads of its own, and the two pools fight for the cores."""
-    if weight.size > SMALL_WEIGHT or states.size >= FEW_ROWS * states.shape[-1]:
+    """Give NumPy small products only: for large ones it wakes threads, which fight with PyTorch's for the cores."""
+    if states.size >= FEW_ROWS * states.shape[-1]:
         output: Array = nn.functional.linear(torch.from_numpy(states), torch.from_numpy(weight)).numpy()
-    else:
+    elif weight.size <= SMALL_WEIGHT:
         output = (states[..., None, :] @ weight.T)[..., 0, :]
+    else:
+        blocks = np.array_split(weight, weight.size // SMALL_WEIGHT + 1)
+        output = np.concatenate([states[..., None, :] @ block.T for block in blocks], axis=-1)[..., 0, :]
     output += bias
     return output
 

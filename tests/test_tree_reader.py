@@ -9,7 +9,7 @@ from torch import nn
 from latticework.configuration.levels import Debt, Slot
 from latticework.configuration.trees import to_plan
 from latticework.modeling.iterative_expansion_reader import Reader
-from latticework.modeling.numpy_layers import in_numpy
+from latticework.modeling.numpy_layers import FEW_ROWS, SMALL_WEIGHT, in_numpy
 from latticework.tokenization.iterative_expansion_collator import grow
 from latticework.tokenization.treebank import parse_conllu
 
@@ -52,6 +52,13 @@ def test_the_reader_agrees_with_the_model(switches, copies):
     )
     for name in ("keyword", "left", "right"):
         same(getattr(reader, name)(state.numpy()), getattr(heads, name)(state))
+
+
+@pytest.mark.parametrize("rows", [(), (1,), (3,), (FEW_ROWS,)], ids=str)
+@torch.no_grad()
+def test_a_layer_too_large_for_one_product_gives_the_same_numbers(rows):
+    layer, states = nn.Linear(64, SMALL_WEIGHT // 25 + 1), torch.randn(*rows, 64)
+    same(in_numpy(layer)(states.numpy()), layer(states))
 
 
 @torch.no_grad()
