@@ -7,7 +7,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
 from latticework.configuration.base import LatticeworkConfig
-from latticework.configuration.tags import tag_names
+from latticework.text.tags import tag_names
 
 PAD_ID = 0  # in each of FLAT's vocabularies
 UNKNOWN_ID = 1

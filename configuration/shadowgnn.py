@@ -7,8 +7,8 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, BertConfig, PreTrainedConfig
 
 from latticework.configuration.base import LatticeworkConfig, check_heads
-from latticework.configuration.schema import COLUMN_TYPES
-from latticework.configuration.sql_grammar import CLAUSES, RULES
+from latticework.sql.grammar import CLAUSES, RULES
+from latticework.structures.database.schema import COLUMN_TYPES
 
 # How a word and a node match, from weak to strong. "in range" is a number or a date that the column could hold.
 MATCHES = ("none", "in range", "partial value", "partial", "value", "exact")

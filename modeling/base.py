@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from latticework.configuration.sharing import push
+from latticework.hub.sharing import push
 from latticework.portable import Portable
 
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")

@@ -14,10 +14,10 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import PAD_ID, UNKNOWN_ID, FlatConfig
-from latticework.configuration.tags import continues, goes_on, may_follow
 from latticework.modeling.base import LatticeworkModel, SharedDropout
-from latticework.modeling.crf import IMPOSSIBLE, LinearChain
-from latticework.modeling.span_attention import Relations, SpanAttention, SpanPositions
+from latticework.modeling.layers.crf import IMPOSSIBLE, LinearChain
+from latticework.modeling.layers.span_attention import Relations, SpanAttention, SpanPositions
+from latticework.text.tags import continues, goes_on, may_follow
 
 EMBEDDING_STD = 0.25
 

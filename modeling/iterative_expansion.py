@@ -15,8 +15,8 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
-from latticework.modeling.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
 from latticework.modeling.base import LatticeworkModel
+from latticework.modeling.layers.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
 
 EMBEDDING_STD = 0.4
 PIECE_SCALE = 2.5  # of the logits, so that with tied embeddings they start with a spread of 1

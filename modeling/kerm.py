@@ -19,9 +19,9 @@ from transformers.utils.hub import cached_file
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.kerm import EDGE_KINDS, SENTENCE_RELATIONS, KermConfig
-from latticework.modeling.attention import masked, merge_heads, split_heads
 from latticework.modeling.base import LatticeworkModel
-from latticework.modeling.injector import GATE_BIAS, Edges, GateOutput, Injection, KnowledgeInjector, NameGates
+from latticework.modeling.layers.attention import masked, merge_heads, split_heads
+from latticework.modeling.layers.injector import GATE_BIAS, Edges, GateOutput, Injection, KnowledgeInjector, NameGates
 
 FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies")
 

@@ -14,10 +14,10 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.shadowgnn import EDGES, MATCHES, ShadowGnnConfig
-from latticework.modeling.action_decoder import START, ActionDecoder, Memory
-from latticework.modeling.attention import RelationLayer, masked
 from latticework.modeling.base import LatticeworkModel, SharedDropout
-from latticework.modeling.graph_projection import Graph, ProjectionLayer
+from latticework.modeling.layers.action_decoder import START, ActionDecoder, Memory
+from latticework.modeling.layers.attention import RelationLayer, masked
+from latticework.modeling.layers.graph_projection import Graph, ProjectionLayer
 
 EMBEDDING_STD = 0.5
 MARK_SCALE = 0.04  # brings marks to below the size of a pretrained encoder's own embeddings

@@ -14,7 +14,7 @@ import torch
 from huggingface_hub import CommitInfo
 from transformers import Pipeline
 
-from latticework.configuration.sharing import push
+from latticework.hub.sharing import push
 from latticework.modeling.base import LatticeworkModel
 from latticework.pipelines.checks import checked_integer
 

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from latticework.configuration.flat import PAD_ID
-from latticework.configuration.tags import closes, continues, opens, tags_to_entities
 from latticework.modeling.flat import FlatModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
-from latticework.pipelines.spans import Span, longest_first, overlapping, stitch
+from latticework.structures.lexicon.lexicon import Lexicon
+from latticework.text.characters import fold_width, inner_gaps
+from latticework.text.spans import Span, longest_first, overlapping, stitch
+from latticework.text.tags import closes, continues, opens, tags_to_entities
+from latticework.text.windows import windows
 from latticework.tokenization.base import pad_rows
-from latticework.tokenization.characters import fold_width, inner_gaps
 from latticework.tokenization.flat import BLANK_ID, FlatCollator, FlatTokenizer
-from latticework.tokenization.lexicon import Lexicon
-from latticework.tokenization.windows import windows
 
 MAX_CHARACTERS = 20_000_000
 DECODED_BATCHES = 4  # the CRF takes so many at once: its steps are too small to cost more for it

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from latticework.configuration.levels import Slot, to_sentence
-from latticework.configuration.trees import MAX_WORDS, Sentence
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
-from latticework.pipelines.tree_controls import Controls, read_controls
-from latticework.pipelines.tree_draws import Dice
-from latticework.pipelines.tree_sampling import Growth, Sampler
-from latticework.pipelines.tree_scoring import recalled_log_prob, word_log_probs
+from latticework.pipelines.generation.controls import Controls, read_controls
+from latticework.pipelines.generation.draws import Dice
+from latticework.pipelines.generation.sampling import Growth, Sampler
+from latticework.pipelines.generation.scoring import recalled_log_prob, word_log_probs
+from latticework.structures.tree.levels import Slot, to_sentence
+from latticework.structures.tree.treebank import parse_conllu, to_conllu, to_text
+from latticework.structures.tree.trees import MAX_WORDS, Sentence
+from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator
 from latticework.tokenization.iterative_expansion import LATER, IterativeExpansionTokenizer
-from latticework.tokenization.iterative_expansion_collator import IterativeExpansionCollator
-from latticework.tokenization.treebank import parse_conllu, to_conllu, to_text
 
 MAX_SEQUENCES = 100_000
 MAX_REPEATS = 200  # in a row, after which `unique=True` gives up

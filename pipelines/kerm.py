@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from latticework.modeling.int8 import is_supported, quantize
 from latticework.modeling.kerm import KermModel
+from latticework.modeling.layers.int8 import is_supported, quantize
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer
-from latticework.tokenization.expansion import expand, says_the_same
+from latticework.structures.graph.knowledge_graph import KnowledgeGraph, as_graph
+from latticework.tokenization.collators.kerm import KermCollator
 from latticework.tokenization.kerm import NO_GRAPH, KermTokenizer
-from latticework.tokenization.kerm_collator import KermCollator
-from latticework.tokenization.knowledge_graph import KnowledgeGraph, as_graph
-from latticework.tokenization.meta_graph import Knowledge, Mentions, Path
+from latticework.tokenization.paths.expansion import expand, says_the_same
+from latticework.tokenization.paths.meta_graph import Knowledge, Mentions, Path
 
 BATCH_TOKENS = 1536  # on a CPU, a larger batch outgrows the cache and is slower
 

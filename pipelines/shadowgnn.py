@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from latticework.configuration.schema import Column, table_of
-from latticework.configuration.sql_tree import Statement
 from latticework.modeling.shadowgnn import ShadowGnnModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
-from latticework.pipelines.sql_dialects import checked_dialect, write_sql
-from latticework.pipelines.sql_evidence import Candidate, weigh
-from latticework.pipelines.sql_search import search
-from latticework.tokenization.database import Database, as_database, database_of_ddl
-from latticework.tokenization.linking import Question
+from latticework.pipelines.decoding.evidence import Candidate, weigh
+from latticework.pipelines.decoding.search import search
+from latticework.sql.dialects import checked_dialect, write_sql
+from latticework.sql.tree import Statement
+from latticework.structures.database.database import Database, as_database, database_of_ddl
+from latticework.structures.database.schema import Column, table_of
+from latticework.tokenization.collators.shadowgnn import ShadowGnnCollator
+from latticework.tokenization.linking.links import Question
 from latticework.tokenization.shadowgnn import Reading, ShadowGnnTokenizer
-from latticework.tokenization.shadowgnn_collator import ShadowGnnCollator
 
 MAX_BEAMS = 64
 

@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from family import CASES, tiny_flat, with_defaults
 from hypothesis import settings
 from transformers import pipeline
 
 from latticework_cli.main import main
+from tests.support.family import CASES, tiny_flat, with_defaults
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

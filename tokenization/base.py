@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from transformers import TokenizersBackend
 
 from latticework.configuration.base import LatticeworkConfig
-from latticework.configuration.sharing import push
+from latticework.hub.sharing import push
 from latticework.portable import Portable, write_code
 
 T = TypeVar("T")

@@ -11,11 +11,11 @@ from transformers import BatchEncoding
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import UNKNOWN_ID, FlatConfig
-from latticework.configuration.tags import Entity, entities_to_tags, tag_names
+from latticework.structures.lexicon.dictionary import Dictionary
+from latticework.structures.lexicon.lexicon import Entries, Lexicon, as_lexicon
+from latticework.text.characters import fold_width
+from latticework.text.tags import Entity, entities_to_tags, tag_names
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
-from latticework.tokenization.characters import fold_width
-from latticework.tokenization.dictionary import Dictionary
-from latticework.tokenization.lexicon import Entries, Lexicon, as_lexicon
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 BLANK_ID = 2  # a space, and any unknown character that is no letter or digit, such as an emoji

@@ -13,11 +13,11 @@ from tokenizers import Tokenizer, models, trainers
 from transformers import BatchEncoding
 
 from latticework.configuration.iterative_expansion import PAD_ID, UNKNOWN_ID, UNKNOWN_SIDE, IterativeExpansionConfig
-from latticework.configuration.levels import GOES_ON, Debt, Side, Slot, words_in
-from latticework.configuration.trees import ROOT, SUBWORD, Label, Sentence, lift, to_plan
+from latticework.structures.tree.levels import GOES_ON, Debt, Side, Slot, words_in
+from latticework.structures.tree.trees import ROOT, SUBWORD, Label, Sentence, lift, to_plan
+from latticework.structures.tree.usage import Usage
+from latticework.text.words import without_surrogates
 from latticework.tokenization.base import LatticeworkTokenizer
-from latticework.tokenization.usage import Usage
-from latticework.tokenization.words import without_surrogates
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 LATER = "\u2060"  # begins a word's later pieces

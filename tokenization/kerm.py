@@ -11,11 +11,11 @@ from torch import Tensor
 from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from latticework.configuration.kerm import BRIDGE_FEATURES, KermConfig
+from latticework.structures.graph.knowledge_graph import KnowledgeGraph, Triples, as_graph
+from latticework.text.words import without_surrogates
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
-from latticework.tokenization.kerm_features import Features
-from latticework.tokenization.knowledge_graph import KnowledgeGraph, Triples, as_graph
-from latticework.tokenization.meta_graph import SENTENCE, Knowledge, Mentions, MetaGraph, key_sentence
-from latticework.tokenization.words import without_surrogates
+from latticework.tokenization.paths.features import Features
+from latticework.tokenization.paths.meta_graph import SENTENCE, Knowledge, Mentions, MetaGraph, key_sentence
 
 WIDTHS = {"node_name_ids": 1, "edge_name_ids": 1, "edge_ids": 4, "bridge_ids": 4, "ghost_ids": 4}
 WIDTHS |= {"bridge_features": BRIDGE_FEATURES}  # the inputs with three axes, and the least size of the last

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from transformers import BatchEncoding, PreTrainedTokenizerBase
 
-from latticework.configuration.schema import Column, Node
 from latticework.configuration.shadowgnn import MATCHES, ShadowGnnConfig
-from latticework.configuration.sql_grammar import Action, Choice, Scope
+from latticework.io.files import StrPath
+from latticework.sql.grammar import Action, Choice, Scope
+from latticework.structures.database.database import Database, as_database
+from latticework.structures.database.schema import Column, Node
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
-from latticework.tokenization.database import Database, as_database
-from latticework.tokenization.files import StrPath
-from latticework.tokenization.linking import Question
-from latticework.tokenization.schema_graph import node_relations, word_relations
-from latticework.tokenization.selection import relevance, select
+from latticework.tokenization.linking.links import Question
+from latticework.tokenization.linking.schema_graph import node_relations, word_relations
+from latticework.tokenization.linking.selection import relevance, select
 
 SCHEMA_PIECES = 160  # a longer schema is read in part
 WORD_PIECES = 2  # of one word of a long question; a short one keeps more

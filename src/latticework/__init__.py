@@ -4,6 +4,7 @@ from latticework.drawings.flat import draw_entities
 from latticework.drawings.iterative_expansion import draw_tree
 from latticework.drawings.kerm import draw_ranking
 from latticework.drawings.shadowgnn import draw_query
+from latticework.io.faults import skip_bad_records
 from latticework.lattice_ner import FlatCollator, FlatConfig, FlatModel, FlatPipeline, FlatTokenizer, Lexicon
 from latticework.passage_rerank import KermCollator, KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
 from latticework.registry import FAMILY
@@ -15,7 +16,6 @@ from latticework.text2sql import (
     ShadowGnnPipeline,
     ShadowGnnTokenizer,
 )
-from latticework.tokenization.faults import skip_bad_records
 from latticework.tree_generation import (
     IterativeExpansionCollator,
     IterativeExpansionConfig,

@@ -3,7 +3,7 @@
 from latticework.configuration.flat import FlatConfig
 from latticework.modeling.flat import FlatModel
 from latticework.pipelines.flat import FlatPipeline
+from latticework.structures.lexicon.lexicon import Lexicon
 from latticework.tokenization.flat import FlatCollator, FlatTokenizer
-from latticework.tokenization.lexicon import Lexicon
 
 __all__ = ["FlatCollator", "FlatConfig", "FlatModel", "FlatPipeline", "FlatTokenizer", "Lexicon"]

@@ -3,8 +3,8 @@
 from latticework.configuration.kerm import KermConfig
 from latticework.modeling.kerm import KermModel
 from latticework.pipelines.kerm import KermPipeline
+from latticework.structures.graph.knowledge_graph import KnowledgeGraph
+from latticework.tokenization.collators.kerm import KermCollator
 from latticework.tokenization.kerm import KermTokenizer
-from latticework.tokenization.kerm_collator import KermCollator
-from latticework.tokenization.knowledge_graph import KnowledgeGraph
 
 __all__ = ["KermCollator", "KermConfig", "KermModel", "KermPipeline", "KermTokenizer", "KnowledgeGraph"]

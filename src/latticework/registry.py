@@ -10,13 +10,13 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from latticework.configuration.base import LatticeworkConfig
+from latticework.io.files import StrPath
 from latticework.lattice_ner import FlatConfig, FlatModel, FlatPipeline, FlatTokenizer
 from latticework.modeling.base import LatticeworkModel
 from latticework.passage_rerank import KermConfig, KermModel, KermPipeline, KermTokenizer
 from latticework.pipelines.base import LatticeworkPipeline
 from latticework.text2sql import ShadowGnnConfig, ShadowGnnModel, ShadowGnnPipeline, ShadowGnnTokenizer
 from latticework.tokenization.base import LatticeworkTokenizer
-from latticework.tokenization.files import StrPath
 from latticework.tree_generation import (
     IterativeExpansionConfig,
     IterativeExpansionModel,

@@ -3,9 +3,9 @@
 from latticework.configuration.shadowgnn import ShadowGnnConfig
 from latticework.modeling.shadowgnn import ShadowGnnModel
 from latticework.pipelines.shadowgnn import ShadowGnnPipeline
-from latticework.tokenization.database import Database
+from latticework.structures.database.database import Database
+from latticework.tokenization.collators.shadowgnn import ShadowGnnCollator
 from latticework.tokenization.shadowgnn import ShadowGnnTokenizer
-from latticework.tokenization.shadowgnn_collator import ShadowGnnCollator
 
 __all__ = [
     "Database",

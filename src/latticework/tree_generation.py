@@ -3,8 +3,8 @@
 from latticework.configuration.iterative_expansion import IterativeExpansionConfig
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.pipelines.iterative_expansion import IterativeExpansionPipeline
+from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator
 from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
-from latticework.tokenization.iterative_expansion_collator import IterativeExpansionCollator
 
 __all__ = [
     "IterativeExpansionCollator",

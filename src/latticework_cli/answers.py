@@ -45,7 +45,7 @@ class Requests:
     first_failure: Record = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        from latticework.tokenization.files import existing_file
+        from latticework.io.files import existing_file
 
         if (self.argument is None) == (self.input_file is None):
             raise ValueError("Give either a request as the argument, or --input FILE.")
@@ -95,7 +95,7 @@ class Requests:
             raise ValueError(f"{self.failures} of {done} requests failed. The first, {first['id']}: {first['error']}")
 
     def _lines(self) -> Iterator[Line]:
-        from latticework.tokenization.files import stream_lines
+        from latticework.io.files import stream_lines
 
         if self.input_file is None:
             return iter([Line(1, self.argument or "")])
@@ -103,7 +103,7 @@ class Requests:
 
     def _count(self) -> int | None:
         """Read a file through once, which also finds a fault in its encoding before the output is touched."""
-        from latticework.tokenization.files import stream_lines
+        from latticework.io.files import stream_lines
 
         is_file = self.input_file is not None and self.input_file.is_file()
         return sum(1 for line in stream_lines(self.input_file) if line.strip()) if self.input_file and is_file else None
@@ -150,7 +150,7 @@ def _try_together(pipeline: Pipeline, lines: list[Line]) -> list[Record]:
                 raise line.request
         results = pipeline([line.request for line in lines])
     except (ValueError, TypeError, OSError) as error:
-        from latticework.tokenization.faults import without_password
+        from latticework.io.faults import without_password
 
         if len(lines) == 1:
             return [{"id": lines[0].id, "error": without_password(error)}]

@@ -22,7 +22,7 @@ def distill_graph(
 ) -> None:
     """Train TransE on a graph, and keep each head's most reliable triples."""
     from latticework import KnowledgeGraph
-    from latticework.tokenization.tables import guarded
+    from latticework.io.tables import guarded
     from latticework.training.transe import prune, train_transe
 
     if output.exists():

@@ -31,6 +31,6 @@ def main() -> None:
     try:
         app()
     except (ValueError, TypeError, OSError, ImportError) as error:
-        from latticework.tokenization.faults import without_password
+        from latticework.io.faults import without_password
 
         sys.exit(f"Error: {without_password(error)}")

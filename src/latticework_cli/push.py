@@ -14,8 +14,8 @@ def push(
     message: Annotated[str | None, Option(help="The commit's message.")] = None,
 ) -> None:
     """Upload a model with its code, its lexicon or graph, and a model card. Log in first, with `hf auth login`."""
+    from latticework.io.files import read_lines
     from latticework.registry import member_of
-    from latticework.tokenization.files import read_lines
 
     if not folder.is_dir():
         raise FileNotFoundError(f"There is no folder {folder}.")

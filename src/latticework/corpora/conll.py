@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from latticework.configuration.tags import Entity
-from latticework.tokenization.faults import reject
+from latticework.io.faults import reject
+from latticework.text.tags import Entity
 
 TAG = re.compile(r"O|[BIMESLU][-_]\S+")
 METADATA = re.compile(r"# *([\w. ]+?) += ?(.*)")

@@ -5,12 +5,12 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from latticework.configuration.tags import Entity
 from latticework.corpora.conll import read_columns
 from latticework.corpora.ner_records import has_header, read_annotations
 from latticework.corpora.records import is_json, read_records
 from latticework.corpora.splits import is_dataset
-from latticework.tokenization.files import StrPath, read_lines
+from latticework.io.files import StrPath, read_lines
+from latticework.text.tags import Entity
 
 Sentence = tuple[str, list[Entity]]
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from latticework.configuration.tags import Entity
 from latticework.corpora.conll import TAG, from_tags, is_by_word
 from latticework.corpora.records import Record
-from latticework.tokenization.faults import checking
+from latticework.io.faults import checking
+from latticework.text.tags import Entity
 
 logger = logging.getLogger(__name__)
 

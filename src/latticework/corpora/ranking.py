@@ -10,9 +10,9 @@ from datasets import Dataset, Features, List, Value
 
 from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
-from latticework.tokenization.faults import checking, reject
-from latticework.tokenization.files import StrPath, read_lines, suffix_of
-from latticework.tokenization.tables import MAX_TITLE, read_rows
+from latticework.io.faults import checking, reject
+from latticework.io.files import StrPath, read_lines, suffix_of
+from latticework.io.tables import MAX_TITLE, read_rows
 
 TEXTS = List(Value("string"))
 FEATURES = Features(

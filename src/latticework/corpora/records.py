@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from latticework.corpora.splits import is_dataset, read_split
-from latticework.tokenization.faults import reject
-from latticework.tokenization.files import StrPath, read_lines
-from latticework.tokenization.tables import read_grid
+from latticework.io.faults import reject
+from latticework.io.files import StrPath, read_lines
+from latticework.io.tables import read_grid
 
 Record = dict[str, Any]
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from datasets import ClassLabel, Dataset, DatasetDict, load_dataset, load_from_disk
 
-from latticework.tokenization.files import StrPath
+from latticework.io.files import StrPath
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from datasets import Dataset, Features, Value
 
 from latticework.corpora.records import Record, read_records, text_of
 from latticework.corpora.splits import Purpose, is_dataset
-from latticework.tokenization.faults import checking
-from latticework.tokenization.files import StrPath
-from latticework.tokenization.sources import is_url, table_files
+from latticework.io.faults import checking
+from latticework.io.files import StrPath
+from latticework.structures.database.sources.opening import is_url, table_files
 
 FEATURES = Features(dict.fromkeys(["question", "query", "database"], Value("string")))
 SPIDER_FILES = {"train": ("train_spider", "train_others", "train"), "dev": ("dev",), "test": ("dev",)}  # by purpose

@@ -6,12 +6,12 @@ from typing import Any
 
 from datasets import Dataset
 
-from latticework.configuration.trees import MAX_WORDS, ROOT, Sentence, Word
 from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
-from latticework.tokenization.faults import checking, reject
-from latticework.tokenization.files import StrPath, read_lines, suffix_of
-from latticework.tokenization.treebank import parse_conllu, to_conllu
+from latticework.io.faults import checking, reject
+from latticework.io.files import StrPath, read_lines, suffix_of
+from latticework.structures.tree.treebank import parse_conllu, to_conllu
+from latticework.structures.tree.trees import MAX_WORDS, ROOT, Sentence, Word
 
 CONLLU_LINE = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(?: +\S+){3}$)")
 PARSER = "en_core_web_sm"

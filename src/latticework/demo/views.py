@@ -12,7 +12,7 @@ from latticework import Database, KnowledgeGraph, Lexicon, draw_entities, draw_q
 from latticework.demo import examples
 from latticework.drawings.canvas import CARD, escape
 from latticework.registry import FAMILY
-from latticework.tokenization.database import as_database
+from latticework.structures.database.database import as_database
 
 P = ParamSpec("P")
 

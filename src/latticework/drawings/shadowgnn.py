@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from latticework.drawings.canvas import CARD, FAINT, FONT, INK, TINTS, Canvas, Drawing, centres, escape, width_of
-from latticework.tokenization.words import split_question
+from latticework.text.words import split_question
 
 KINDS = {"exact": TINTS[0], "partial": "#e0e7ff", "value": TINTS[1]}
 UNUSED = "#fecaca"

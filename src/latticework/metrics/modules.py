@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import evaluate
 from datasets import Features, List, Value
 
-from latticework.configuration.tags import Entity
 from latticework.corpora.ner import ENTITY
 from latticework.metrics.generation import bleu, tokenize
 from latticework.metrics.ner import span_f1
 from latticework.metrics.ranking import ranking_quality
 from latticework.metrics.sql import sql_accuracy
+from latticework.text.tags import Entity
 
 
 class _Metric(evaluate.Metric):  # type: ignore[misc]

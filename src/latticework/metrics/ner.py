@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from latticework.configuration.tags import Entity
+from latticework.text.tags import Entity
 
 
 def span_f1(predictions: Iterable[Iterable[Entity]], references: Iterable[Iterable[Entity]]) -> dict[str, Any]:

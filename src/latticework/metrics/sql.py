@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from latticework.io.files import StrPath
 from latticework.metrics.sql_clauses import Column, Query, Term, parse_query
 from latticework.metrics.sql_execution import Schema, execution_match, read_schema
-from latticework.tokenization.files import StrPath
 
 LEVELS = ("easy", "medium", "hard", "extra")
 AGGREGATES = {"max", "min", "count", "sum", "avg"}

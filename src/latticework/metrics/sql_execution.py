@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import sqlglot
 from sqlglot.errors import SqlglotError
 
+from latticework.io.files import StrPath, suffix_of
 from latticework.metrics.sql_clauses import Column, Tables
-from latticework.tokenization.catalog import CatalogNames
-from latticework.tokenization.database import as_database
-from latticework.tokenization.files import StrPath, suffix_of
-from latticework.tokenization.sources import Source, is_url
-from latticework.tokenization.sqlite_file import SqliteFile
+from latticework.structures.database.catalog import CatalogNames
+from latticework.structures.database.database import as_database
+from latticework.structures.database.sources.opening import Source, is_url
+from latticework.structures.database.sources.sqlite_file import SqliteFile
 
 TIMEOUT = 60  # seconds for one query
 FAILURES = (ValueError, TimeoutError, SqlglotError)

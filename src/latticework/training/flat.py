@@ -8,14 +8,14 @@ from typing import Any
 
 from datasets import Dataset
 
-from latticework.configuration.tags import Entity
 from latticework.corpora.ner import Sentence, read_ner, sentences_of, to_dataset
+from latticework.io.files import StrPath
 from latticework.lattice_ner import FlatPipeline, Lexicon
 from latticework.metrics.modules import SpanF1
-from latticework.pipelines.spans import Span, longest_first, overlapping
 from latticework.registry import LATTICE_NER
-from latticework.tokenization.files import StrPath
-from latticework.tokenization.windows import WINDOW, sentences
+from latticework.text.spans import Span, longest_first, overlapping
+from latticework.text.tags import Entity
+from latticework.text.windows import WINDOW, sentences
 from latticework.training.flat_augmentation import Augmenter, Rates
 from latticework.training.flat_models import WordVectors, adapt_flat, new_flat
 from latticework.training.task import Task, TrainingData

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from latticework.configuration.tags import Entity
 from latticework.corpora.ner import Sentence, to_example, to_sentence
-from latticework.tokenization.characters import fold_width
+from latticework.structures.lexicon.lexicon import Lexicon
+from latticework.text.characters import fold_width
+from latticework.text.tags import Entity
 from latticework.tokenization.flat import FlatTokenizer
-from latticework.tokenization.lexicon import Lexicon
 
 PUNCTUATION = re.compile("[，、。：；]")
 NOUN = "n"  # the built-in lexicon's type of a common noun

@@ -10,11 +10,11 @@ from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
 from latticework.configuration.flat import UNKNOWN_ID, FlatConfig
+from latticework.io.files import StrPath
 from latticework.lattice_ner import FlatModel, FlatPipeline, FlatTokenizer
 from latticework.modeling.flat import EMBEDDING_STD
-from latticework.tokenization.characters import fold_width
-from latticework.tokenization.dictionary import Dictionary
-from latticework.tokenization.files import StrPath
+from latticework.structures.lexicon.dictionary import Dictionary
+from latticework.text.characters import fold_width
 from latticework.tokenization.flat import SPECIAL_TOKENS, bigrams_of
 
 MAX_BIGRAMS = 40_000

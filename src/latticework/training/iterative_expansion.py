@@ -7,8 +7,8 @@ from typing import Any
 from datasets import Dataset
 
 from latticework.corpora.trees import PARSER, read_trees, sentences_of
+from latticework.io.files import StrPath
 from latticework.registry import TREE_GENERATION
-from latticework.tokenization.files import StrPath
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion, new_iterative_expansion
 from latticework.training.task import Task, TrainingData
 from latticework.tree_generation import IterativeExpansionPipeline

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from tokenizers.models import BPE
 
-from latticework.configuration.trees import Sentence
+from latticework.structures.tree.trees import Sentence
+from latticework.structures.tree.usage import Usage
 from latticework.tokenization.iterative_expansion import LATER, vocabularies, with_pieces
-from latticework.tokenization.usage import Usage
 from latticework.tree_generation import (
     IterativeExpansionConfig,
     IterativeExpansionModel,

@@ -10,10 +10,10 @@ from datasets import Dataset
 
 from latticework.corpora.ranking import read_ranking, write_run
 from latticework.corpora.splits import Purpose, with_split
+from latticework.io.files import StrPath
 from latticework.metrics.modules import RankingQuality
 from latticework.passage_rerank import KermCollator, KermPipeline, KnowledgeGraph
 from latticework.registry import PASSAGE_RERANK
-from latticework.tokenization.files import StrPath
 from latticework.training.kerm_models import BACKBONE, new_kerm, reconfigured
 from latticework.training.task import Task, TrainingData
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from latticework.io.files import StrPath
 from latticework.passage_rerank import KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
-from latticework.tokenization.files import StrPath
 from latticework.training.transe import GraphVectors
 
 BACKBONE = "cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -11,10 +11,10 @@ from datasets import Dataset
 
 from latticework.configuration.kerm import SENTENCE_RELATIONS
 from latticework.corpora.ranking import read_passages
+from latticework.io.files import StrPath
 from latticework.passage_rerank import KermPipeline
 from latticework.pipelines.base import batched
-from latticework.tokenization.files import StrPath
-from latticework.tokenization.meta_graph import SENTENCE
+from latticework.tokenization.paths.meta_graph import SENTENCE
 from latticework.training.kerm import KermTask
 from latticework.training.kerm_models import reconfigured
 from latticework.training.task import TrainingData

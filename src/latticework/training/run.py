@@ -9,8 +9,8 @@ from datasets import Dataset
 from transformers import TrainerCallback, set_seed
 from transformers.trainer_callback import ExportableState
 
+from latticework.io.files import StrPath
 from latticework.registry import P, model_type_of
-from latticework.tokenization.files import StrPath
 from latticework.training.arguments import training_arguments
 from latticework.training.budget import Budget
 from latticework.training.folders import STATE_FILE, checkpoint_to_resume, reporting_full_disk

@@ -8,11 +8,13 @@ from typing import Any
 from datasets import Dataset
 from transformers import AutoModel, AutoTokenizer
 
-from latticework.configuration.sql_grammar import OutsideGrammarError
 from latticework.corpora.splits import Purpose, with_split
 from latticework.corpora.sql import read_sql_pairs
+from latticework.io.files import StrPath
 from latticework.metrics.modules import SqlAccuracy
 from latticework.registry import TEXT2SQL
+from latticework.sql.grammar import OutsideGrammarError
+from latticework.structures.database.database import as_database
 from latticework.text2sql import (
     ShadowGnnCollator,
     ShadowGnnConfig,
@@ -20,9 +22,7 @@ from latticework.text2sql import (
     ShadowGnnPipeline,
     ShadowGnnTokenizer,
 )
-from latticework.tokenization.database import as_database
-from latticework.tokenization.files import StrPath
-from latticework.tokenization.shadowgnn_collator import read_lesson
+from latticework.tokenization.collators.shadowgnn import read_lesson
 from latticework.training.task import Task, TrainingData
 
 logger = logging.getLogger(__name__)

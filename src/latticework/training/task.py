@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Generic, NamedTuple
 from datasets import Dataset
 
 from latticework.corpora.splits import Purpose, with_split
+from latticework.io.files import StrPath
 from latticework.registry import Member, P
-from latticework.tokenization.files import StrPath
 
 
 class TrainingData(NamedTuple):

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
 
-from latticework.tokenization.knowledge_graph import KnowledgeGraph
+from latticework.structures.graph.knowledge_graph import KnowledgeGraph
 
 BATCH_SIZE = 4096
 MARGIN = 1.0

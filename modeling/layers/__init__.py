@@ -1,0 +1,1 @@
+"""The layers that the four networks are built from."""

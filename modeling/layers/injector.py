@@ -1,0 +1,100 @@
+"""What KERM adds to its backbone: knowledge injectors, the Graph Meta Network, and gates for names."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from latticework.configuration.kerm import BRIDGE_FEATURES
+from latticework.modeling.layers.attention import masked
+
+GATE_BIAS = -3.0  # gates start nearly shut
+
+
+class Edges(NamedTuple):
+    heads: Tensor  # (batch, edges)
+    tails: Tensor
+    relations: Tensor  # (batch, edges, width)
+    mask: Tensor
+
+
+def rows_of(states: Tensor, ids: Tensor) -> Tensor:
+    return states.take_along_dim(ids[:, :, None], dim=1)
+
+
+class GraphMetaNetwork(nn.Module):
+    """Rounds in which each node adds its neighbours' states, weighted by attention: the paper's equations 16 to 18."""
+
+    def __init__(self, width: int, rounds: int) -> None:
+        super().__init__()
+        self.rounds = rounds
+        # The paper's three linear layers over pairs of head, relation and tail sum to one over all three.
+        self.score = nn.Linear(3 * width, 1)
+
+    def forward(self, nodes: Tensor, edges: Edges) -> Tensor:
+        owns = (torch.arange(nodes.size(1), device=nodes.device)[:, None] == edges.heads[:, None]) & edges.mask[:, None]
+        for _ in range(self.rounds):
+            heads, tails = rows_of(nodes, edges.heads), rows_of(nodes, edges.tails)
+            scores = nn.functional.leaky_relu(self.score(torch.cat([heads, edges.relations, tails], dim=-1)))
+            weights = masked(scores.mT.expand_as(owns), owns).softmax(dim=-1) * owns  # (batch, nodes, edges)
+            nodes = nodes + weights @ tails
+        return nodes
+
+
+class Injection(nn.Linear):
+    """Maps entities into a feed-forward block. It starts at zero, so that a new model equals its backbone."""
+
+
+class KnowledgeInjector(nn.Module):
+    """Adds entities to their mentions inside a feed-forward block, and passes what they learn there along the graph."""
+
+    def __init__(self, width: int, inner: int, rounds: int, is_last: bool) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.injection = Injection(width, inner)
+        self.extraction = None if is_last else nn.Linear(inner, width)  # the last one's graph would feed nothing
+        self.network = None if is_last else GraphMetaNetwork(width, rounds)
+
+    def inject(self, inner_states: Tensor, nodes: Tensor, mentions: Tensor) -> Tensor:
+        """`mentions` (batch, nodes, length) is 1 at the first token of each mention of a node."""
+        injected: Tensor = inner_states + mentions.mT @ self.injection(self.norm(nodes))
+        return injected
+
+    def propagate(self, activations: Tensor, nodes: Tensor, mentions: Tensor, edges: Edges) -> Tensor:
+        """A node in the middle of a path has no mention, and keeps its state."""
+        if self.extraction is None or self.network is None:
+            return nodes
+        counts = mentions.sum(dim=-1, keepdim=True)
+        extracted = self.extraction(mentions / counts.clamp(min=1) @ activations)
+        propagated: Tensor = self.network(torch.where(counts > 0, extracted, nodes), edges)
+        return propagated
+
+
+class GateOutput(nn.Linear):
+    """Starts every gate at `GATE_BIAS`."""
+
+
+class NameGates(nn.Module):
+    """Decides for each end of a path how far the other end's name is shown there, and how far its own is faded out.
+
+    A shown name's pieces join the sequence as ghosts, at the positions of the mention. Both gates act as biases on the
+    attention that tokens receive, so a shut gate leaves the backbone as it is.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.entities = nn.Linear(2 * width, width, bias=False)
+        self.relations = nn.Linear(2 * width, width)
+        self.features = nn.Linear(BRIDGE_FEATURES, width, bias=False)
+        self.output = GateOutput(width, 4)
+
+    def forward(self, nodes: Tensor, edges: Edges, bridge_ids: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the log-weights of ghosts and of mentions, as (batch, 1 + 2 * bridges) by gate. Gate 0 is none."""
+        start, goal, first, last = bridge_ids.unbind(dim=-1)
+        ends = torch.cat([self.norm(rows_of(nodes, start)), self.norm(rows_of(nodes, goal))], dim=-1)
+        steps = torch.cat([rows_of(edges.relations, first), rows_of(edges.relations, last)], dim=-1)
+        hidden = 0.25 * self.entities(ends) + self.relations(steps) + 4 * self.features(features.to(nodes.dtype))
+        show, fade = self.output(nn.functional.gelu(hidden)).view(len(nodes), -1, 2).unbind(dim=-1)
+        shown = nn.functional.pad(nn.functional.logsigmoid(show), (1, 0), value=torch.finfo(show.dtype).min)
+        return shown, nn.functional.pad(nn.functional.logsigmoid(-fade), (1, 0))

@@ -1,0 +1,1 @@
+"""Sampling and scoring sentences level by level, under a user's controls."""

@@ -1,0 +1,52 @@
+"""The log-probability of sentences with their trees, without any control."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from latticework.modeling.iterative_expansion import IterativeExpansionModel
+from latticework.modeling.layers.numpy_layers import log_softmax_at
+from latticework.pipelines.base import batched
+from latticework.pipelines.generation.sampling import Sampler, Step
+from latticework.structures.tree.levels import Slot
+from latticework.structures.tree.trees import Sentence, lift, to_plan
+from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator, grow
+from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
+
+SCORED_PAIRS = 2_000_000  # bounds memory: a sentence has as many rows as words, at worst, each with all pairs
+
+
+def word_log_probs(
+    model: IterativeExpansionModel,
+    tokenizer: IterativeExpansionTokenizer,
+    sentences: Sequence[Sentence],
+    batch_size: int,
+) -> list[list[float]]:
+    collator, scores = IterativeExpansionCollator(tokenizer, model.config, controls=False), []
+    longest = max(map(len, sentences), default=1)
+    for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
+        batch, targets = collator.encode(part)
+        log_probs = model(**batch.to(model.device)).log_probs.tolist()
+        scores += [[sum(log_probs[target] for target in word) for word in words] for words in targets]
+    return scores
+
+
+def recalled_log_prob(sampler: Sampler, steps: Sequence[Step], sentence: Sentence) -> float | None:
+    """Score a sentence from the states in which it grew, if it grew through the very rows that scoring would read."""
+    tokenizer, reader = sampler.tokenizer, sampler.reader
+    if any(step.seen.debts for step in steps):
+        return None
+    scored = list(grow(tokenizer, Slot(to_plan(lift(sentence), tokenizer.binary))))
+    if [seen for seen, _, _ in scored] != [step.seen for step in steps]:
+        return None
+    lessons = [lesson for _, taught, _ in scored for lesson in taught]
+    if [one.slot.piece for one in lessons] != [piece for step in steps for piece in step.pieces]:
+        return None
+    states = np.concatenate([step.states for step in steps])
+    lefts = np.stack([sampler.embed(one.move.left, ()).sum(axis=0) for one in lessons])
+    log_probs = (
+        log_softmax_at(reader.left(states), [tokenizer.side_id(one.move.left, False) for one in lessons])
+        + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(one.right, True) for one in lessons])
+        + np.concatenate([step.piece_log_probs for step in steps])
+    )
+    return float(log_probs.sum())

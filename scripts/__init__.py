@@ -1,0 +1,1 @@
+"""Recipes, measurements and benchmarks. Run one as `python -m scripts.text2sql.train`."""

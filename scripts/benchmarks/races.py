@@ -1,0 +1,158 @@
+"""Each pipeline and its peers, on the same real inputs: text in, results out."""
+
+import random
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
+
+from latticework.configuration.iterative_expansion import PAD_ID
+from latticework.corpora.ner import read_ner
+from latticework.corpora.ranking import read_ranking
+from latticework.modeling.layers.numpy_layers import NumpyAttentionLayer
+from latticework.pipelines.base import batched
+from latticework.pipelines.generation.reader import Reader
+from latticework.registry import LATTICE_NER, PASSAGE_RERANK, TEXT2SQL, TREE_GENERATION
+from latticework.structures.database.database import as_database
+from latticework.training.kerm_models import BACKBONE
+from scripts.common.corpus_folder import corpus_folder
+from scripts.text2sql.spider import read_split
+from scripts.tree_generation.left_to_right import new_gpt2
+
+Work = Callable[[], object]
+Methods = Sequence[tuple[object, str]]
+
+
+class Runner(NamedTuple):
+    work: Work
+    items: int
+
+
+@dataclass
+class Race:
+    """A peer has a runner for each batch size, and its best one counts."""
+
+    unit: str
+    ours: dict[str, Runner]
+    peers: dict[str, dict[int, Runner]]
+    preparation: Methods = field(default_factory=list)  # what is in neither of these is decoding
+    network: Methods = field(default_factory=list)
+    all_in_torch: Callable[[], AbstractContextManager[object]] = nullcontext  # only there can FLOPs be counted
+
+
+def spread(items: Sequence[Any], size: int) -> list[Any]:
+    return random.Random(0).sample(list(items), size)
+
+
+def lattice_ner(device: str) -> Race:
+    import jieba.posseg
+
+    ner, texts = LATTICE_NER.load(device=device), read_ner(corpus_folder("ner") / "msra/test.char.bmes.gz")["text"]
+    bert = pipeline(
+        "token-classification", "google-bert/bert-base-chinese", aggregation_strategy="simple", device=device
+    )
+    many, few = spread(texts, 1000), sorted(spread(texts, 32), key=len)  # sorted, the peer pads little
+    characters = [sum(map(len, part)) for part in (many, few)]
+    return Race(
+        "characters",
+        {"lattice-ner": Runner(partial(ner, many), characters[0])},
+        {
+            "BERT": {size: Runner(partial(bert, few, batch_size=size), characters[1]) for size in (1, 4, 16)},
+            "jieba.posseg": {1: Runner(lambda: list(map(jieba.posseg.lcut, many)), characters[0])},
+        },
+        preparation=[(ner, "preprocess"), (ner.tokenizer, "lattice"), (ner.tokenizer, "pad_lattices")],
+        network=[(ner.model, "forward")],
+    )
+
+
+def text2sql(device: str) -> Race:
+    sql, examples = TEXT2SQL.load(device=device), spread(read_split("dev"), 32)
+    tokenizer, t5 = (
+        AutoTokenizer.from_pretrained(name := "google-t5/t5-small"),
+        AutoModelForSeq2SeqLM.from_pretrained(name),
+    )
+    t5.to(device)
+
+    def prompt(example: dict[str, str]) -> str:
+        tables = as_database(example["database"]).schema.tables.items()
+        return " | ".join([example["question"], *(f"{t.name}: {', '.join(c.name for c in cs)}" for t, cs in tables)])
+
+    def peer(size: int) -> None:
+        """A batch writes the mean of its gold lengths, so that in all no more is written than the gold queries have."""
+        for part in batched(sorted(examples, key=lambda example: len(prompt(example))), size):
+            length = round(sum(len(tokenizer(one["query"]).input_ids) for one in part) / len(part))
+            inputs = tokenizer(list(map(prompt, part)), padding=True, truncation=True, return_tensors="pt").to(device)
+            tokenizer.batch_decode(t5.generate(**inputs, num_beams=4, min_new_tokens=length, max_new_tokens=length))
+
+    requests = [{key: example[key] for key in ("question", "database")} for example in examples]
+    return Race(
+        "questions",
+        {"text2sql": Runner(partial(sql, requests), len(requests))},
+        {"T5-small": {size: Runner(partial(peer, size), len(examples)) for size in (4, 8, 16)}},
+        preparation=[(sql, "preprocess"), (sql.tokenizer, "encode_readings")],
+        network=[(sql.model, "forward"), (sql.model.decoder, "forward")],
+    )
+
+
+def passage_rerank(device: str) -> Race:
+    from sentence_transformers import CrossEncoder
+
+    rerank, encoder = PASSAGE_RERANK.load(device=device), CrossEncoder(BACKBONE, device=device)
+    queries = [
+        (one["query"], one["passages"]) for one in spread(read_ranking(corpus_folder("rerank") / "trec-dl-2019"), 2)
+    ]
+
+    def runner(rank: Callable[..., object], **options: Any) -> Runner:
+        return Runner(lambda: [rank(*query, **options) for query in queries], sum(len(one[1]) for one in queries))
+
+    return Race(
+        "pairs",
+        {"passage-rerank": runner(rerank), "passage-rerank, fast": runner(rerank, fast=True)},
+        {"CrossEncoder.rank": {size: runner(encoder.rank, batch_size=size) for size in (4, 8, 32)}},
+        preparation=[(rerank, "preprocess"), (rerank, "_rows"), (rerank.tokenizer, "pad_pairs")],
+        network=[(rerank.model, "forward")],
+    )
+
+
+def tree_generation(device: str, size: int, alone: bool) -> Race:
+    """The peer has random weights, which cost what trained ones do."""
+    grow = TREE_GENERATION.load(device=device)
+    gpt2 = new_gpt2(grow).to(device).eval()
+
+    def ours() -> list[Any]:
+        return [one for seed in range(size) for one in grow(seed=seed)] if alone else list(grow("", size, seed=0))
+
+    def peer(batch_size: int) -> None:
+        for part in batched(lengths, batch_size):
+            prompts, length = torch.full((len(part), 1), PAD_ID, device=device), round(sum(part) / len(part))
+            sampling = {"do_sample": True, "temperature": 0.9, "top_p": 0.9, "attention_mask": torch.ones_like(prompts)}
+            written = gpt2.generate(prompts, min_new_tokens=length, max_new_tokens=length, **sampling)
+            grow.tokenizer.batch_decode(written)
+
+    lengths = sorted(sum(len(grow.tokenizer.spell(word["form"])) for word in one["tree"]) for one in ours())
+    return Race(
+        "sentences",
+        {f"tree-generation, {'one at a time' if alone else 'in batches'}": Runner(ours, size)},
+        {"GPT-2": {batch: Runner(partial(peer, batch), size) for batch in ((1,) if alone else (16, 64))}},
+        preparation=[(grow, "preprocess"), *((grow.tokenizer, name) for name in ("read_row", "pack"))],
+        network=[
+            *((Reader, name) for name in ("read", "piece_logits")),
+            (grow.model, "terminal_states"),
+            (NumpyAttentionLayer, "__call__"),
+        ],
+        all_in_torch=partial(patch, f"{Reader.__module__}.is_plain", return_value=False),
+    )
+
+
+RACES: dict[str, Callable[[str], Race]] = {
+    "lattice-ner": lattice_ner,
+    "text2sql": text2sql,
+    "passage-rerank": passage_rerank,
+    "one-sentence": partial(tree_generation, size=50, alone=True),
+    "many-sentences": partial(tree_generation, size=256, alone=False),
+}

@@ -1,0 +1,1 @@
+"""Sharing a checkpoint: pushing it, and its model card."""

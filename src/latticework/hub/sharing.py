@@ -1,0 +1,94 @@
+"""Uploads a checkpoint in one commit: what `push_to_hub` does for a pipeline, a model or a tokenizer."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
+
+from latticework.hub.model_card import is_replaceable, model_card
+
+logger = logging.getLogger(__name__)
+
+OWN_FILES = {"user_lexicon.json": "lexicon", "user_graph.json": "glossary or graph"}
+MISSING = (EntryNotFoundError, RevisionNotFoundError)
+
+
+def push(
+    repo_id: str,
+    save: Callable[..., object],
+    model: Any = None,
+    *,
+    own_entries: bool = True,
+    card: str = "",
+    private: bool | None = None,
+    token: bool | str | None = None,
+    revision: str | None = None,
+    create_pr: bool | None = False,
+    commit_message: str | None = None,
+    commit_description: str | None = None,
+    max_shard_size: int | str | None = "50GB",
+    tags: Sequence[str] | str | None = None,
+) -> CommitInfo:
+    """Upload what `save` writes, with a card if that includes a `model`. The options are those of transformers, and:
+
+    Args:
+        own_entries: Whether to publish what was added with `add_words` or `add_triples`, or given in training.
+        card: The text of a model card, in place of the generated one.
+    """
+    api = HfApi(token=token)
+    with TemporaryDirectory() as name:
+        save(name, max_shard_size=max_shard_size or "50GB")
+        folder = Path(name)
+        own = _own_entries(folder, own_entries)
+        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        if revision is not None and not revision.startswith("refs/pr"):
+            with suppress(HfHubHTTPError) if create_pr else nullcontext():  # a pull request needs no right to write
+                api.create_branch(repo_id, branch=revision, exist_ok=True)
+        stale: list[str] = []
+        if model is not None:
+            if not is_replaceable(card):
+                (folder / "README.md").write_text(card, encoding="utf-8")
+            elif is_replaceable(_present_card(api, repo_id, revision)):
+                given = [*([tags] if isinstance(tags, str) else tags or ()), *(model.model_tags or ())]
+                generated = model_card(repo_id, model.config, model.weights_digest(), own, given)
+                (folder / "README.md").write_text(generated, encoding="utf-8")
+            with suppress(*MISSING):
+                present = api.list_repo_files(repo_id, revision=revision)
+                stale = [one for one in present if Path(one).match("model*.safetensors*") and "/" not in one]
+        operations: list[Any] = [CommitOperationAdd(file.name, file) for file in sorted(folder.iterdir())]
+        operations += [CommitOperationDelete(one) for one in stale if not (folder / one).exists()]
+        return api.create_commit(
+            repo_id,
+            operations,
+            commit_message=commit_message or "Upload with Latticework",
+            commit_description=commit_description,
+            revision=revision,
+            create_pr=create_pr,
+        )
+
+
+def _own_entries(folder: Path, publish: bool) -> dict[str, int]:
+    """Name the user's own entries, or empty their files. An empty one also replaces what an earlier push left."""
+    counts = {}
+    for name, kind in OWN_FILES.items():
+        if (folder / name).exists() and (count := len(json.loads((folder / name).read_bytes()))):
+            if publish:
+                counts[name] = count
+                hint = "To leave it out, give own_entries=False or --no-own-entries."
+                logger.warning("This push publishes your own %s, %s, of %d entries. %s", kind, name, count, hint)
+            else:
+                (folder / name).write_text("[]", encoding="utf-8")
+    return counts
+
+
+def _present_card(api: HfApi, repo_id: str, revision: str | None) -> str:
+    try:
+        return Path(api.hf_hub_download(repo_id, "README.md", revision=revision)).read_text(encoding="utf-8")
+    except MISSING:
+        return ""

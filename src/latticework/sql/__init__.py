@@ -1,0 +1,1 @@
+"""The query tree, its grammar, and the ways from SQL and back."""

@@ -1,0 +1,1 @@
+"""The structures that a user passes to a model."""

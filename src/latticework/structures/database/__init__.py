@@ -1,0 +1,1 @@
+"""A user's database: its schema, cells, keys and names."""

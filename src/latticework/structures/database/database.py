@@ -1,0 +1,201 @@
+"""The structure that ShadowGNN takes as an input: a user's database."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+
+from latticework.io.files import StrPath, existing_file, read_lines, suffix_of, version_of
+from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type
+from latticework.structures.database.cell_formats import Formats
+from latticework.structures.database.cells import CellIndex
+from latticework.structures.database.keys import infer_keys
+from latticework.structures.database.names import NameIndex
+from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
+from latticework.structures.database.sources.opening import Source, is_url, open_source, table_files
+
+DDL_SUFFIXES = {".sql", ".ddl"}
+MAX_ROWS = 100_000  # sampled per table, and fewer if all columns together would pass
+MAX_SAMPLED = 10_000_000
+MAX_VALUES = 20_000  # distinct cells indexed per column, and fewer if all together would pass
+MAX_INDEXED = 500_000
+URL_SECONDS = 60  # for which a server is not read again
+
+
+class Database:
+    """A schema with an index of its cells. Build it once: a call then reads nothing but the rows that it asks for.
+
+    Tables are named as `"orders"` and columns as `"orders.amt"`, in any letter case. Views count as tables.
+
+    Args:
+        source: A SQLite file or a PostgreSQL URL, which is opened read-only; a CSV or xlsx file, or a folder or a list
+            of those; or a `.sql` file of DDL.
+        ddl: DDL text, in place of a file. It is parsed, not executed.
+        include, exclude: The tables and columns to use, and to leave out. What is left out is never indexed, linked
+            or returned; nor is a view that reads something excluded, unless `include` names it.
+        synonyms: Further words for tables and columns: `{"client": "customers"}`.
+        descriptions: A few words to stand in for a cryptic name: `{"orders.amt": "order amount"}`.
+        foreign_keys: Keys beside the declared and the inferred ones: `{"orders.buyer": "customers.id"}`.
+        index_values: Whether to read a bounded sample of the cells, by which values are recognised and spelt.
+        decimal, day_first: How to read a column of a CSV file in which every cell is like 1,234, or like 01/02/2024.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | Sequence[StrPath] | None = None,
+        *,
+        ddl: str | None = None,
+        include: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        synonyms: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+        foreign_keys: Mapping[str, str] | Iterable[tuple[str, str]] | None = None,
+        index_values: bool = True,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> None:
+        self.source, catalog = _open(source, ddl, Formats(decimal, day_first))
+        names = CatalogNames(catalog)
+        tables = _visible(catalog, None if include is None else names.nodes(include), names.nodes(exclude, every=True))
+        if not tables:
+            raise ValueError(f"{self.source or source or 'The DDL'} has no tables{' left' if catalog.tables else ''}.")
+
+        samples = _sample(self.source, tables) if self.source and index_values else {}
+        schema = _schema(names, tables, samples)
+        pairs = foreign_keys.items() if isinstance(foreign_keys, Mapping) else foreign_keys or ()
+        keys = [Key((names.column(column),), (names.column(target),)) for column, target in pairs]
+        keys += names.declared_keys()
+        keys = [key for key in dict.fromkeys(keys) if all(c in schema.types for c in (*key.columns, *key.targets))]
+        self.schema = replace(schema, keys=keys + infer_keys(replace(schema, keys=keys), samples))
+        self.cells = CellIndex(samples, schema.types)
+
+        described = {node: text for name, text in _texts(descriptions, "descriptions") for node in names.nodes(name)}
+        aliases = [(phrase, node) for phrase, name in _texts(synonyms, "synonyms") for node in names.nodes(name)]
+        names_in_use = Counter(schema.bare_name(table).lower() for table in tables)
+        bare: dict[Node, str] = {
+            table: name for table, (_, name) in schema.paths.items() if names_in_use[name.lower()] == 1
+        }
+        commented = {node: f"{bare.get(node, node.name)} {comment}" for node, comment in catalog.comments.items()}
+        self.names = NameIndex(self.schema.nodes, commented | described, aliases, bare)
+
+    def __repr__(self) -> str:
+        return f"<Database of {len(self.schema.tables)} tables from {self.source or 'DDL'}>"
+
+
+def as_database(database: Database | StrPath | Sequence[StrPath]) -> Database:
+    """Convert whatever may stand in for a `Database`. Files are read once until they change, a server once a minute."""
+    if isinstance(database, Database):
+        return database
+    if isinstance(database, list | tuple) and database and all(isinstance(one, str | PathLike) for one in database):
+        paths = tuple(existing_file(one).resolve() for one in database)
+        return _load(paths, tuple(map(version_of, paths)))
+    if not isinstance(database, str | PathLike):
+        raise TypeError(f"A database is a path, a URL or a Database, not {type(database).__name__}.")
+    if is_url(database):
+        return _connect(str(database), time.monotonic() // URL_SECONDS)
+    _refuse_ddl(database)
+    if (folder := Path(database).expanduser()).is_dir():
+        return _load(folder.resolve(), tuple((file, version_of(file)) for file in table_files(folder)))
+    path = existing_file(database).resolve()
+    log = path.with_name(f"{path.name}-wal")
+    return _load(path, (version_of(path), log.exists() and log.stat().st_size and version_of(log)))
+
+
+def database_of_ddl(ddl: object) -> Database:
+    if not isinstance(ddl, str):
+        raise TypeError(f"ddl must be a string, not {type(ddl).__name__}.")
+    return _load(None, None, ddl)
+
+
+@lru_cache(maxsize=256)
+def _load(source: Path | tuple[Path, ...] | None, version: object, ddl: str | None = None) -> Database:
+    return Database(source, ddl=ddl)
+
+
+@lru_cache(maxsize=4)
+def _connect(url: str, period: float) -> Database:
+    return Database(url)
+
+
+def _refuse_ddl(source: object) -> None:
+    if re.match(r"\s*CREATE\s", str(source), re.IGNORECASE) and "(" in str(source):
+        raise ValueError("The database looks like DDL text, not like a path. Give it as ddl=.")
+
+
+def _open(
+    source: StrPath | Sequence[StrPath] | None, ddl: str | None, formats: Formats
+) -> tuple[Source | None, Catalog]:
+    if (source is None) == (ddl is None):
+        raise ValueError("A Database needs either a path or ddl=.")
+    if source is not None:
+        _refuse_ddl(source)
+        if not isinstance(source, str | PathLike) or is_url(source) or suffix_of(source) not in DDL_SUFFIXES:
+            opened = open_source(source, formats)
+            return opened, opened.read_catalog()
+        ddl = "\n".join(read_lines(source))
+    if not isinstance(ddl, str):
+        raise TypeError(f"ddl must be a string, not {type(ddl).__name__}.")
+    from latticework.structures.database.sources.ddl import read_ddl  # only here is sqlglot needed
+
+    return None, read_ddl(ddl)
+
+
+def _visible(catalog: Catalog, included: list[Node] | None, excluded: list[Node]) -> dict[Table, list[Column]]:
+    """Hide what is excluded, and whatever could give it away, unless that is included by name."""
+    columns, named = [column for table in catalog.tables.values() for column in table], set(included or ())
+    hidden = {column for column in columns if {column, column.table} & set(excluded)}
+    hidden |= {column for column in catalog.generated - named if column.table in set(map(table_of, hidden))}
+    views = {view: reads for view, reads in catalog.views.items() if view not in set(map(table_of, named))}
+    while hidden:
+        secrets = {(column.table.name.lower(), column.name.lower()) for column in hidden}
+        exposing = [view for view, reads in views.items() if reads & secrets]
+        if not exposing:
+            break
+        hidden |= {column for view in exposing if views.pop(view) for column in catalog.tables[view]}
+    tables: dict[Table, list[Column]] = {}
+    for column in columns:
+        if column not in hidden and (included is None or {column, column.table} & named):
+            tables.setdefault(column.table, []).append(column)
+    return tables
+
+
+def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dict[Column, Sample]) -> Schema:
+    """Return the schema, as yet without its keys."""
+    catalog, declared = names.catalog, names.catalog.tables
+    types = {c: column_type(c.name, declared[table][c], samples.get(c)) for table in tables for c in tables[table]}
+    texts = {c: [v for v in samples[c].values if isinstance(v, str)] for c in samples if types[c] == "number"}
+    return Schema(
+        tables=tables,
+        types=types,
+        primary_keys={names.spelt(column) for key in catalog.primary_keys.values() for column in key},
+        with_nulls={column for column, sample in samples.items() if sample.has_nulls},
+        unsampled={column for column in types if column not in samples or not samples[column].is_whole},
+        textual_numbers={c: [v for v in cells if v.strip().lower() in MISSING] for c, cells in texts.items() if cells},
+        partly_hidden={table for table in tables if len(tables[table]) < len(declared[table])} | catalog.partly_hidden,
+        declared={column: declared[column.table][column] for column in types},
+        paths=catalog.paths,
+        exact_names=catalog.exact_names,
+    )
+
+
+def _sample(source: Source, tables: dict[Table, list[Column]]) -> dict[Column, Sample]:
+    """Share the limits among the columns. What a table leaves unused goes to those after it."""
+    samples: dict[Column, Sample] = {}
+    left, room = sum(map(len, tables.values())), MAX_INDEXED
+    max_rows = min(MAX_ROWS, MAX_SAMPLED // left + 1)
+    for columns in tables.values():
+        sampled = source.sample(columns, max_rows, min(MAX_VALUES, room // left + 1))
+        left, room = left - len(columns), max(room - sum(len(sample.values) for sample in sampled.values()), 0)
+        samples |= sampled
+    return samples
+
+
+def _texts(mapping: Mapping[str, str] | None, option: str) -> Iterable[tuple[str, str]]:
+    items = mapping.items() if isinstance(mapping, Mapping) else [] if mapping is None else None
+    if items is None or not all(isinstance(text, str) and text.strip() for item in items for text in item):
+        raise TypeError(f"{option} must be a dict of strings that are not blank.")
+    return items

@@ -1,0 +1,1 @@
+"""One reader for each place where a database can be."""

@@ -1,0 +1,1 @@
+"""Knowledge graphs, their files, and their entities in a text."""

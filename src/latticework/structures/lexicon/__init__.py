@@ -1,0 +1,1 @@
+"""Lexicons, their files, and a checkpoint's own dictionary."""

@@ -1,0 +1,1 @@
+"""Dependency trees, their levels, treebanks and templates."""

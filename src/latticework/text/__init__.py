@@ -1,0 +1,1 @@
+"""Characters, words, windows, spans and tags: text as every model sees it."""

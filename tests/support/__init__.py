@@ -1,0 +1,1 @@
+"""Tiny models, servers and files that tests share."""

@@ -1,0 +1,1 @@
+"""Labelled examples to training batches."""

@@ -1,0 +1,1 @@
+"""What a question's words say about a schema: names, cells and quantities."""

@@ -1,0 +1,1 @@
+"""The paths of a knowledge graph that join a query to a passage."""
