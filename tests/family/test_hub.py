@@ -10,6 +10,7 @@ from huggingface_hub import ModelCard
 from safetensors.torch import load, save_file
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, pipeline
 
+from tests.family.test_exporter import OUTDATED, USERS_OWN
 from tests.support.family import CASES, close_to
 from tests.support.local_hub import local_hub
 from tests.support.processes import WITHOUT_PACKAGE, run_python
@@ -89,9 +90,9 @@ def all_remote(all_saved, tmp_path_factory):
         sources |= {"parts": f"me/{name}.parts", "saved again": root / name}
         jobs[name] = case.task.member.config.task, sources, case.requests, case.needs, saved.examples
     with local_hub() as hub:
-        hub.repos["me/text2sql-bare"] = {"README.md": b"My own words."}
+        hub.repos["me/text2sql-bare"] = {"README.md": b"My own words."} | OUTDATED | USERS_OWN
         run_python(
-            PUSH, {name: one.folder for name, one in all_saved.items()}, HF_HOME=root / "pusher", **hub.environment
+            PUSH, {name: saved.folder for name, saved in all_saved.items()}, HF_HOME=root / "pusher", **hub.environment
         )
         outputs = run_python(WITHOUT_PACKAGE + LOAD, jobs, cwd=root, HF_HOME=root / "loader", **hub.environment)
     return SimpleNamespace(outputs=outputs, root=root, repos=hub.repos)
@@ -154,6 +155,12 @@ def test_a_push_names_ones_own_entries_or_leaves_them_out(all_remote, name, entr
 def test_a_card_that_somebody_wrote_is_kept(all_remote):
     assert all_remote.repos["me/text2sql-bare"]["README.md"] == b"My own words."
     assert all_remote.repos["me/text2sql.described"]["README.md"] == b"Described here.\n"
+
+
+def test_a_push_deletes_an_earlier_export_and_nothing_of_the_users(all_remote):
+    files = all_remote.repos["me/text2sql-bare"]
+    assert not OUTDATED.keys() & files.keys()
+    assert USERS_OWN.items() <= files.items()
 
 
 @pytest.mark.parametrize("trust", [None, False, True])

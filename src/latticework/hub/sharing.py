@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -12,10 +13,12 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelet
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
 
 from latticework.hub.model_card import is_replaceable, model_card
+from latticework.portable import is_exported
 
 logger = logging.getLogger(__name__)
 
 OWN_FILES = {"user_lexicon.json": "lexicon", "user_graph.json": "glossary or graph"}
+WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 MISSING = (EntryNotFoundError, RevisionNotFoundError)
 
 
@@ -50,7 +53,6 @@ def push(
         if revision is not None and not revision.startswith("refs/pr"):
             with suppress(HfHubHTTPError) if create_pr else nullcontext():  # a pull request needs no right to write
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
-        stale: list[str] = []
         if model is not None:
             if not is_replaceable(card):
                 (folder / "README.md").write_text(card, encoding="utf-8")
@@ -58,11 +60,8 @@ def push(
                 given = [*([tags] if isinstance(tags, str) else tags or ()), *(model.model_tags or ())]
                 generated = model_card(repo_id, model.config, model.weights_digest(), own, given)
                 (folder / "README.md").write_text(generated, encoding="utf-8")
-            with suppress(*MISSING):
-                present = api.list_repo_files(repo_id, revision=revision)
-                stale = [one for one in present if Path(one).match("model*.safetensors*") and "/" not in one]
         operations: list[Any] = [CommitOperationAdd(file.name, file) for file in sorted(folder.iterdir())]
-        operations += [CommitOperationDelete(one) for one in stale if not (folder / one).exists()]
+        operations += map(CommitOperationDelete, _stale_files(api, repo_id, revision, folder))
         return api.create_commit(
             repo_id,
             operations,
@@ -85,6 +84,18 @@ def _own_entries(folder: Path, publish: bool) -> dict[str, int]:
             else:
                 (folder / name).write_text("[]", encoding="utf-8")
     return counts
+
+
+def _stale_files(api: HfApi, repo_id: str, revision: str | None, folder: Path) -> list[str]:
+    """Name the repository's weights and exported code that `folder` outdates without overwriting them."""
+    try:
+        present = api.list_repo_files(repo_id, revision=revision)
+    except MISSING:
+        return []
+    others = [name for name in present if "/" not in name and not (folder / name).exists()]
+    weights = list(filter(WEIGHTS.fullmatch, others)) if any(folder.glob("*.safetensors")) else []
+    code = [Path(api.hf_hub_download(repo_id, name, revision=revision)) for name in others if name.endswith(".py")]
+    return weights + [path.name for path in code if is_exported(path)]
 
 
 def _present_card(api: HfApi, repo_id: str, revision: str | None) -> str:
