@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -32,26 +31,24 @@ def url():
 
 
 @pytest.fixture(scope="module")
-def browser_page(url):
-    """Requests to any other host are recorded, and not sent."""
+def browser():
     with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"]).new_page()
-        page.foreign, page.dialogs = [], []
-        page.route(
-            lambda to: not to.startswith(url), lambda route: (page.foreign.append(route.request.url), route.abort())
-        )
-        page.on("dialog", lambda dialog: (page.dialogs.append(dialog.message), dialog.dismiss()))
-        page.set_default_timeout(120_000)
-        page.goto(url)
-        yield page
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
 
 
 @pytest.fixture
-def page(browser_page, request):
-    yield browser_page
-    if folder := os.environ.get("LATTICEWORK_SCREENSHOTS"):
-        browser_page.screenshot(path=f"{folder}/{request.node.name}.png", full_page=True)
-    assert not browser_page.dialogs
+def page(browser, url, request):
+    """A fresh page. It must open no dialog and ask no other host: such a request is recorded, and not sent."""
+    foreign, dialogs = [], []
+    with browser.new_page() as page:
+        page.route(lambda to: not to.startswith(url), lambda route: (foreign.append(route.request.url), route.abort()))
+        page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
+        page.set_default_timeout(120_000)
+        page.goto(url)
+        yield page
+        if folder := os.environ.get("LATTICEWORK_SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{request.node.name}.png", full_page=True)
+    assert (foreign, dialogs) == ([], [])
 
 
 def open_tab(page, task):
@@ -113,7 +110,3 @@ def test_a_template_and_a_keyword_grow_into_a_tree(page):
     page.get_by_role("button", name="Grow").click()
     expect(drawing).to_contain_text(HOSTILE)
     expect(drawing).to_contain_text("[dobj]")
-
-
-def test_the_page_asks_no_other_host(page):
-    assert {urlsplit(url).hostname for url in page.foreign} == set()

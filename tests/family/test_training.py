@@ -48,7 +48,7 @@ def last_state(output):
     return max(states, key=lambda state: state["global_step"])
 
 
-def test_every_parameter_learns(case, tiny):
+def test_every_parameter_has_a_gradient(case, tiny):
     assert idle_parameters(case.task, tiny, case.data) == []
 
 

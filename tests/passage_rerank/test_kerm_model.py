@@ -13,7 +13,16 @@ from latticework.training.kerm_models import new_kerm
 from latticework.training.kerm_pretraining import KermPretrainingTask
 from latticework.training.run import run_training
 from latticework.training.transe import train_transe
-from tests.support.family import FACTS, GLOSSARY, JUDGMENTS, PASSAGES, idle_parameters, save_english_encoder, tiny_kerm
+from tests.support.family import (
+    FACTS,
+    GLOSSARY,
+    JUDGMENTS,
+    PASSAGES,
+    idle_parameters,
+    loss_left,
+    save_english_encoder,
+    tiny_kerm,
+)
 
 QUERY = "Who must approve a large PO?"
 
@@ -136,6 +145,7 @@ def test_the_papers_form_reads_only_the_key_sentence(tmp_path):
     near, far = "When is lunch in the canteen.", "When is lunch. A canteen closes at three on Fridays."
     assert [bool(rerank("When is lunch.", [text])[0]["paths"]) for text in (near, far)] == [True, False]
     assert idle_parameters(KermTask(), rerank, JUDGMENTS) == []
+    assert loss_left(KermTask(), rerank, JUDGMENTS) < 0.7
 
 
 def test_pretraining_learns_and_fine_tuning_goes_on_from_it(tmp_path):

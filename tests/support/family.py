@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 import torch
 from tokenizers.pre_tokenizers import ByteLevel
-from transformers import BertConfig, BertModel, BertTokenizer, RobertaConfig, RobertaModel, RobertaTokenizer
+from transformers import BertConfig, BertModel, BertTokenizer, RobertaConfig, RobertaModel, RobertaTokenizer, set_seed
 
 from latticework import KnowledgeGraph
 from latticework.corpora.ner import read_ner
@@ -198,6 +198,21 @@ def idle_parameters(task, pipe, data):
     prepared = task.prepare(pipe, task.read(data))
     pipe.model(**prepared.collator(list(prepared.examples))).loss.backward()
     return [name for name, weight in pipe.model.named_parameters() if weight.requires_grad and weight.grad is None]
+
+
+def loss_left(task, pipe, data, steps=10):
+    """Return the share of one batch's loss that a few steps on that batch leave."""
+    set_seed(0)
+    prepared = task.prepare(pipe, task.read(data))
+    batch, losses = prepared.collator(list(prepared.examples)), []
+    optimizer = torch.optim.Adam(pipe.model.eval().parameters(), lr=0.005)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss = pipe.model(**batch).loss
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return losses[-1] / losses[0]
 
 
 def close_to(result):

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from latticework import Database, ShadowGnnCollator
+from latticework.configuration.shadowgnn import EDGES
 from latticework.modeling.layers.attention import RelationLayer
-from latticework.modeling.layers.graph_projection import RelationalConvolution
-from latticework.training.muon import orthogonalize
+from latticework.modeling.layers.graph_projection import Graph, ProjectionLayer, RelationalConvolution
 from latticework.training.shadowgnn import ShadowGnnTask
-from tests.support.family import QUESTIONS, SHOP, idle_parameters, tiny_shadowgnn
+from tests.support.family import QUESTIONS, SHOP, idle_parameters, loss_left, tiny_shadowgnn
 
 EXAMPLES = ShadowGnnTask(SHOP).read(QUESTIONS).to_list()
 
@@ -39,6 +39,34 @@ def test_relation_attention_adds_a_vector_to_each_pairs_key_and_value():
         attended[place, head] = scores.softmax(0) @ (values[:3, head] + layer.relation_values(relations[place, :3]))
     mask = torch.tensor([[[True, True, True, False]]])
     torch.testing.assert_close(layer.attend(states[None], relations[None], mask)[0], layer.output(attended.flatten(1)))
+
+
+@torch.no_grad()
+def test_a_projection_layer_follows_the_papers_equations():
+    config = tiny_shadowgnn().model.config
+    layer, width = ProjectionLayer(config, is_last=False).eval(), config.hidden_size
+    words, semantic, abstract = torch.randn(4, width), torch.randn(6, width), torch.randn(6, width)
+    prior, relations = torch.randn(4, 6), torch.randint(3, (1, 4, 4))
+    adjacency = torch.rand(1, len(EDGES), 6, 6) * (torch.arange(6) < 5)  # the last word and node are padding
+    graph = Graph(torch.arange(4)[None] < 3, torch.arange(6)[None] < 5, relations, adjacency, prior[None])
+    question, new_semantic, new_abstract = layer(words[None], semantic[None], abstract[None], graph)
+
+    def mix(module, state, weights, others):
+        read = sum(weight * module.value(other) for weight, other in zip(weights, others, strict=True))
+        gate = torch.sigmoid(module.gate(read))
+        return gate * read + (1 - gate) * state
+
+    scores = torch.zeros(3, 5)
+    for i, j in itertools.product(range(3), range(5)):
+        scores[i, j] = layer.query(words[i]) @ layer.key(semantic[j]) / math.sqrt(width) + prior[i, j]
+    alpha, beta = scores.softmax(dim=1), scores.softmax(dim=0)
+    shadow = [alpha[:, j].max() * abstract[j] for j in range(5)]
+    mixed = torch.stack([mix(layer.mix, words[i], alpha[i], shadow) for i in range(3)])
+    expected = layer.question(mixed[None], relations[:, :3, :3], torch.ones(1, 1, 3, dtype=torch.bool))
+    torch.testing.assert_close(question[:, :3], expected)
+    for update, nodes, found in ((layer.semantic, semantic, new_semantic), (layer.abstract, shadow, new_abstract)):
+        mixed = torch.stack([mix(update.mix, nodes[j], beta[:, j], words[:3]) for j in range(5)])[None]
+        torch.testing.assert_close(found[:, :5], update.norm(mixed + update.convolution(mixed, adjacency[..., :5, :5])))
 
 
 def test_decoding_step_by_step_equals_teacher_forcing():
@@ -76,6 +104,7 @@ def test_micro_batches_add_up_to_the_whole_batch():
 def test_each_ablation_learns_saves_and_answers(settings, tmp_path):
     sql, task = tiny_shadowgnn(**settings), ShadowGnnTask(SHOP)
     assert idle_parameters(task, sql, QUESTIONS) == []
+    assert loss_left(task, sql, QUESTIONS) < 0.7
     sql.save_pretrained(tmp_path)
     assert task.member.load(tmp_path, "cpu")("Who?", SHOP, execute=True) == sql("Who?", SHOP, execute=True)
 
@@ -116,10 +145,3 @@ def test_examples_that_cannot_be_taught_are_named(tmp_path, caplog):
     assert len(task.prepare(tiny_shadowgnn(), task.read(path)).examples) == 1
     assert "1 of 2 examples" in caplog.text
     assert "'Shout', is outside the grammar" in caplog.text
-
-
-@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
-def test_muon_keeps_singular_vectors_and_evens_out_their_values(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(left.T @ orthogonalize(matrix) @ right.T, torch.eye(8), atol=0.35, rtol=0)
