@@ -20,17 +20,18 @@ from latticework.modeling.layers.attention import FeedForward, RelationLayer, at
 
 EMBEDDING_STD = 0.4
 PIECE_SCALE = 2.5  # of the logits, so that with tied embeddings they start with a spread of 1
+UPOS_WEIGHT = 0.3  # parts of speech are a by-product, and count for less in the loss
 MAX_HOPS, MAX_TO_COME = 8, 16  # larger numbers share an embedding
 
 
-class Rows(NamedTuple):
+class EncodedRows(NamedTuple):
     """An encoded batch."""
 
     hidden_states: Tensor  # (sequences, length, width)
     mask: Tensor  # (sequences, length, length)
     places: Tensor  # (targets,), into the first two axes together
     states: Tensor  # (targets, width): what the structure is chosen from
-    debts: Tensor  # (debts, width)
+    constraints: Tensor  # (constraints, width)
 
 
 class ClampedEmbedding(nn.Embedding):
@@ -48,7 +49,7 @@ class TerminalLayer(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
         self.feed_forward = FeedForward(width, config.intermediate_size, 0.0)
 
-    def forward(self, states: Tensor, rows: Rows, places: Tensor) -> Tensor:
+    def forward(self, states: Tensor, rows: EncodedRows, places: Tensor) -> Tensor:
         grid, asking = rows.hidden_states, self.query(self.norm(states))
         queries = asking.new_zeros(grid.shape).flatten(0, 1).index_copy(0, places, asking).view(grid.shape)
         queries, keys, values = (split_heads(part, self.heads) for part in (queries, self.key(grid), self.value(grid)))
@@ -83,9 +84,9 @@ class ExpansionHeads(nn.Module):
         embedded: Tensor = children * (label != 0)[..., None]
         return embedded
 
-    def heir_logits(self, states: Tensor, debts: Tensor, children: Tensor) -> Tensor:
-        """Score which of (debts, children, width) takes each debt over."""
-        wishes: Tensor = self.heir(states + debts + children.sum(dim=1))
+    def heir_logits(self, states: Tensor, constraints: Tensor, children: Tensor) -> Tensor:
+        """Score which of (constraints, children, width) takes each constraint over."""
+        wishes: Tensor = self.heir(states + constraints + children.sum(dim=1))
         return (children @ wishes[:, :, None]).squeeze(-1) / math.sqrt(states.size(-1))
 
 
@@ -95,7 +96,7 @@ class IterativeExpansionOutput(ModelOutput):
 
     loss: Tensor | None = None
     log_probs: Tensor | None = None
-    rows: Rows | None = None
+    rows: EncodedRows | None = None
 
 
 class IterativeExpansionModel(LatticeworkModel):
@@ -111,7 +112,7 @@ class IterativeExpansionModel(LatticeworkModel):
         self.pieces, self.deprels = nn.Embedding(config.vocab_size, width), nn.Embedding(config.num_deprels, width)
         sizes = [MAX_HOPS, 4, MAX_TO_COME, positions] + [positions] * config.head_positions
         self.features = nn.ModuleList(ClampedEmbedding(size, width) for size in sizes)
-        self.debts = nn.Linear(width, width)
+        self.debts = nn.Linear(width, width)  # marks constraints in a row; stored checkpoints fix the name
         self.layers = nn.ModuleList(
             RelationLayer(width, config.intermediate_size, config.num_attention_heads, RELATIONS, config.hidden_dropout)
             for _ in range(config.num_hidden_layers)
@@ -147,16 +148,16 @@ class IterativeExpansionModel(LatticeworkModel):
         """Encode rows from the tokenizer's `pack`, and score their moves if they are from the collator.
 
         `labels` are the targets' pieces, and `structure_labels` their left sides, right sides and parts of speech.
-        `debt_labels` has each debt's target, and its heir: 0 if it becomes that target's word.
+        `debt_ids` are the constraints. `debt_labels` has each one's target, and its heir: 0 if it becomes the word.
         """
         rows = self._encode(input_ids, row_ids, target_places, debt_ids)
         if labels is None or child_ids is None or structure_labels is None or debt_labels is None:
             return IterativeExpansionOutput(rows=rows)
 
-        heads, (owners, heirs) = self.expansions, debt_labels.unbind(dim=-1)
-        keywords = torch.zeros_like(rows.states).index_add(
-            0, owners, rows.debts.to(rows.states.dtype) * (heirs == 0)[:, None]
-        )
+        heads = self.expansions
+        owners, heirs = debt_labels.unbind(dim=-1)
+        placed = rows.constraints.to(rows.states.dtype) * (heirs == 0)[:, None]
+        keywords = torch.zeros_like(rows.states).index_add(0, owners, placed)
         states, children = rows.states + keywords, heads.embed(child_ids)
         left = (children * (child_ids[..., :1] == 0)).sum(dim=1)
         final = self.terminal_states(rows, keywords + children.sum(dim=1))
@@ -164,11 +165,10 @@ class IterativeExpansionModel(LatticeworkModel):
         answers = labels, structure_labels[:, 0], structure_labels[:, 1]
         log_probs = -sum(map(_losses, logits, answers), start=torch.zeros_like(labels, dtype=torch.float))
 
-        loss = -log_probs.sum() + 0.3 * _losses(self.upos_logits(final, labels), structure_labels[:, 2]).sum()
+        loss = -log_probs.sum() + UPOS_WEIGHT * _losses(self.upos_logits(final, labels), structure_labels[:, 2]).sum()
         loss = loss + self._keyword_loss(rows, debt_ids[:, 1] == 0, owners, heirs)
-        heir_logits = masked(
-            heads.heir_logits(states[owners], rows.debts, children[owners]), child_ids[owners, :, 1] != 0
-        )
+        heir_logits = heads.heir_logits(states[owners], rows.constraints, children[owners])
+        heir_logits = masked(heir_logits, child_ids[owners, :, 1] != 0)
         loss = loss + _losses(heir_logits, (heirs - 1).masked_fill(heirs < 1, IGNORED)).sum()
         if refinement_labels is not None:
             places = (refinement_labels.flatten() != IGNORED).nonzero().squeeze(1)
@@ -176,30 +176,28 @@ class IterativeExpansionModel(LatticeworkModel):
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
         return IterativeExpansionOutput(loss=loss / count, log_probs=log_probs)
 
-    def terminal_states(self, rows: Rows, expansions: Tensor) -> Tensor:
+    def terminal_states(self, rows: EncodedRows, expansions: Tensor) -> Tensor:
         """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
-        return (
-            self._refine(rows.states + expansions, rows, rows.places)
-            if self.config.conditioned_terminals
-            else rows.states
-        )
+        if not self.config.conditioned_terminals:
+            return rows.states
+        return self._refine(rows.states + expansions, rows, rows.places)
 
     def piece_logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = (
-            states * PIECE_SCALE * states.size(-1) ** -0.5
-        ) @ self.pieces.weight.T + self.piece_bias.weight
+        scaled = states * PIECE_SCALE * states.size(-1) ** -0.5
+        logits: Tensor = scaled @ self.pieces.weight.T + self.piece_bias.weight
         return logits
 
     def upos_logits(self, states: Tensor, pieces: Tensor) -> Tensor:
         logits: Tensor = self.upos_head(states + 2 * self.pieces(pieces))
         return logits
 
-    def refinement_logits(self, rows: Rows, places: Tensor) -> Tensor:
+    def refinement_logits(self, rows: EncodedRows, places: Tensor) -> Tensor:
         return self.piece_logits(self._refine(rows.hidden_states.flatten(0, 1)[places], rows, places))
 
     def relate(self, input_ids: Tensor, row_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Return the relation of each pair of positions, and whether the first sees the second."""
-        positions, heads = input_ids[..., -2], input_ids[..., -1] - 1
+        *_, positions, head_places = input_ids.unbind(dim=-1)
+        heads = head_places - 1
         mask = row_ids[:, :, None] == row_ids[:, None]
         relation_ids = (positions[:, None] - positions[:, :, None]).clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
         is_head = mask & (heads[:, :, None] == positions[:, None])
@@ -211,37 +209,36 @@ class IterativeExpansionModel(LatticeworkModel):
                 mask = mask.float() @ mask.float() > 0
         return relation_ids, mask
 
-    def _encode(self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor) -> Rows:
+    def _encode(self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor) -> EncodedRows:
         pieces, deprels, *features = input_ids.unbind(dim=-1)
         hidden_states = self.pieces(pieces) + self.deprels(deprels)
         for embedding, ids in zip(self.features, features, strict=False):
             hidden_states = hidden_states + 0.5 * embedding(ids)
         spelling = (self.pieces(debt_ids[:, 2:]) * (debt_ids[:, 2:, None] != PAD_ID)).sum(dim=1)
-        debts = spelling + self.deprels(debt_ids[:, 1])
-        marks = self.debts(debts).to(hidden_states.dtype)
+        constraints = spelling + self.deprels(debt_ids[:, 1])
+        marks = self.debts(constraints).to(hidden_states.dtype)
         hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
 
         relation_ids, mask = self.relate(input_ids, row_ids)
         for layer in self.layers:
             hidden_states = layer(hidden_states, relation_ids, mask)
         hidden_states = self.norm(hidden_states)
-        rows = Rows(hidden_states, mask, places, hidden_states.flatten(0, 1)[places], debts)
-        return (
-            rows if self.config.conditioned_terminals else rows._replace(states=self._refine(rows.states, rows, places))
-        )
+        rows = EncodedRows(hidden_states, mask, places, hidden_states.flatten(0, 1)[places], constraints)
+        if self.config.conditioned_terminals:
+            return rows
+        return rows._replace(states=self._refine(rows.states, rows, places))
 
-    def _refine(self, states: Tensor, rows: Rows, places: Tensor) -> Tensor:
+    def _refine(self, states: Tensor, rows: EncodedRows, places: Tensor) -> Tensor:
         for layer in self.terminal_layers:
             states = layer(states, rows, places)
         final: Tensor = self.terminal_norm(states)
         return final
 
-    def _keyword_loss(self, rows: Rows, is_keyword: Tensor, owners: Tensor, heirs: Tensor) -> Tensor:
+    def _keyword_loss(self, rows: EncodedRows, is_keyword: Tensor, owners: Tensor, heirs: Tensor) -> Tensor:
         """Each target has a softmax over its keywords and one more choice, of score 0: none of them."""
-        scores = self.expansions.keyword(rows.states[owners] + rows.debts).squeeze(-1).float().clamp(max=30)
-        totals = scores.new_ones(len(rows.states)).index_add(
-            0, owners, scores.exp() * (is_keyword & (heirs != IGNORED))
-        )
+        scores = self.expansions.keyword(rows.states[owners] + rows.constraints).squeeze(-1).float().clamp(max=30)
+        weights = scores.exp() * (is_keyword & (heirs != IGNORED))
+        totals = scores.new_ones(len(rows.states)).index_add(0, owners, weights)
         loss: Tensor = totals.log().sum() - (scores * (heirs == 0)).sum()
         return loss
 

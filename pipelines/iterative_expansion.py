@@ -12,7 +12,7 @@ from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.generation.controls import Controls, read_controls
-from latticework.pipelines.generation.draws import Dice
+from latticework.pipelines.generation.draws import NucleusSampler
 from latticework.pipelines.generation.sampling import Growth, Sampler
 from latticework.pipelines.generation.scoring import recalled_log_prob, word_log_probs
 from latticework.structures.tree.levels import Slot, to_sentence
@@ -26,7 +26,7 @@ MAX_REPEATS = 200  # in a row, after which `unique=True` gives up
 
 
 @dataclass
-class Order:
+class Generation:
     """One request on its way through the pipeline."""
 
     controls: Controls
@@ -38,9 +38,12 @@ class Order:
     texts: set[str] = field(default_factory=set)
     repeats: int = 0
 
+    def missing_numbers(self) -> Iterable[int]:
+        return islice(self.numbers, self.size - len(self.results))
+
     def start(self, number: int) -> Growth:
         random = np.random.default_rng([self.seed, number])
-        return Growth(self.controls, Dice(random, self.controls.temperature, self.controls.top_p))
+        return Growth(self.controls, NucleusSampler(random, self.controls.temperature, self.controls.top_p))
 
     def add(self, result: dict[str, Any]) -> None:
         self.repeats = self.repeats + 1 if self.unique and result["generated_text"] in self.texts else 0
@@ -114,7 +117,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
                 return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
         return value
 
-    def preprocess(self, request: Request) -> Order:  # type: ignore[override]
+    def preprocess(self, request: Request) -> Generation:  # type: ignore[override]
         given: Request = {
             "temperature": self.model.config.default_temperature,
             "top_p": self.model.config.default_top_p,
@@ -124,21 +127,21 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         if given["num_redraws"] and not self.model.config.fills_gaps:
             raise ValueError("num_redraws needs a model that was trained with fills_gaps=True in its config.")
         size, seed = given.get("num_return_sequences", 1), given.get("seed", secrets.randbits(64))
-        return Order(read_controls(given, self.tokenizer), size, seed, given.get("unique", False))
+        return Generation(read_controls(given, self.tokenizer), size, seed, given.get("unique", False))
 
-    def _forward(self, orders: list[Order], batch_size: int) -> list[Order]:  # type: ignore[override]
+    def _forward(self, generations: list[Generation], batch_size: int) -> list[Generation]:  # type: ignore[override]
         sampler = Sampler(self.model, self.tokenizer)
-        while wanted := [(one, n) for one in orders for n in islice(one.numbers, one.size - len(one.results))]:
+        while wanted := [(generation, number) for generation in generations for number in generation.missing_numbers()]:
             for batch in batched(wanted, batch_size):
-                growths = [order.start(number) for order, number in batch]
+                growths = [generation.start(number) for generation, number in batch]
                 sampler.grow(growths)
                 sampler.redraw(growths)
-                for (order, _), result in zip(batch, self._finish(sampler, growths, batch_size), strict=True):
-                    order.add(result)
-        return orders
+                for (generation, _), result in zip(batch, self._finish(sampler, growths, batch_size), strict=True):
+                    generation.add(result)
+        return generations
 
-    def postprocess(self, order: Order) -> list[dict[str, Any]]:  # type: ignore[override]
-        return order.results
+    def postprocess(self, generation: Generation) -> list[dict[str, Any]]:  # type: ignore[override]
+        return generation.results
 
     def _finish(self, sampler: Sampler, growths: list[Growth], batch_size: int) -> list[dict[str, Any]]:
         sentences = {growth: self._sentence(growth) for growth in growths}

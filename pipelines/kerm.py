@@ -118,8 +118,9 @@ class KermPipeline(LatticeworkPipeline):
 
     def _forward(self, rankings: list[Ranking], batch_size: int) -> list[Ranking]:  # type: ignore[override]
         for fast in {ranking.fast for ranking in rankings}:
-            model, alike = self._fast_model() if fast else self.model, (one for one in rankings if one.fast == fast)
-            windows = ((one, row) for ranking in alike for one in ranking.passages for row in self._rows(ranking, one))
+            model = self._fast_model() if fast else self.model
+            pairs = ((ranking, passage) for ranking in rankings if ranking.fast == fast for passage in ranking.passages)
+            windows = ((passage, row) for ranking, passage in pairs for row in self._rows(ranking, passage))
             for pool in batched(windows, batch_size * SORTED_BATCHES):
                 scores = self._score_rows(model, [row for _, row in pool], batch_size)
                 for (passage, _), score in zip(pool, scores, strict=True):

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, trainers
 from transformers import BatchEncoding
 
 from latticework.configuration.iterative_expansion import PAD_ID, UNKNOWN_ID, UNKNOWN_SIDE, IterativeExpansionConfig
-from latticework.structures.tree.levels import GOES_ON, Debt, Side, Slot, words_in
+from latticework.structures.tree.levels import GOES_ON, Constraint, Side, Slot, words_in
 from latticework.structures.tree.trees import ROOT, SUBWORD, Label, Sentence, lift, to_plan
 from latticework.structures.tree.usage import Usage
 from latticework.text.words import without_surrogates
@@ -22,17 +22,29 @@ from latticework.tokenization.base import LatticeworkTokenizer
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 LATER = "\u2060"  # begins a word's later pieces
 PACKED_LENGTH = 40  # short rows share a sequence
-DEBT_PIECES = 3
+CONSTRAINT_PIECES = 3
 MAX_HINTS = 4
 FINISHED, WAITING, ASKED = 1, 2, 3
+
+
+class Position(NamedTuple):
+    """One slot as the model sees it: the last axis of `input_ids`."""
+
+    piece: int
+    deprel: int
+    hops: int
+    state: int  # FINISHED, WAITING or ASKED
+    to_come: int  # 1 + the words that the sentence still lacks, or 0 if that is not told
+    place: int
+    head_place: int  # counted from 1, and 0 for the root
 
 
 class Pass(NamedTuple):
     """A row as the model sees it in one pass, without reference to slots that go on changing."""
 
-    positions: list[list[int]]  # piece, label, hops, state, words still to come, position, head's position from 1
+    positions: list[Position]
     targets: list[int]
-    debts: list[list[int]]  # position, label, pieces
+    constraints: list[list[int]]  # position, label, pieces
 
 
 class IterativeExpansionTokenizer(LatticeworkTokenizer):
@@ -130,33 +142,34 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         """`length` is the sentence's size, if the model is to know it. With `hints`, it sees a plan's words ahead."""
         places = {slot: place for place, slot in enumerate(row)}
         to_come = 0 if length is None else max(length - words_in(row), 0) + 1
-        positions = [
-            [slot.piece or PAD_ID, *self.label_ids(slot.label), FINISHED if slot.piece else WAITING, 0, place, head]
-            for place, slot in enumerate(row)
-            for head in [places[slot.parent] + 1 if slot.parent else 0]
-        ]
-        for slot in asked:
-            positions[places[slot]][3:5] = ASKED, to_come
-        owed = [(slot, debt) for slot in asked for debt in slot.debts]  # these first: the model is asked about them
+        positions = []
+        for place, slot in enumerate(row):
+            deprel, hops = self.label_ids(slot.label)
+            state = FINISHED if slot.piece else WAITING
+            head_place = places[slot.parent] + 1 if slot.parent else 0
+            position = Position(slot.piece or PAD_ID, deprel, hops, state, 0, place, head_place)
+            positions.append(position._replace(state=ASKED, to_come=to_come) if slot in asked else position)
+        # Those of the targets come first: the model is asked about them.
+        pending = [(slot, constraint) for slot in asked for constraint in slot.constraints]
         waiting = [slot for slot in row if slot.piece is None]
-        owed += [(slot, debt) for slot in waiting if slot not in asked for debt in slot.debts]
+        pending += [(slot, constraint) for slot in waiting if slot not in asked for constraint in slot.constraints]
         for slot in waiting if hints else ():
             ahead = [node.form for node in slot.plan.nodes()[slot.rank > 0 :] if node.form and node.form not in ".,"]
-            owed += [(slot, Debt(form)) for form in ahead[:MAX_HINTS]]
-        debts = [[places[slot], *self._debt_ids(debt)] for slot, debt in owed]
-        return Pass(positions, [places[slot] for slot in asked], debts)
+            pending += [(slot, Constraint(form)) for form in ahead[:MAX_HINTS]]
+        constraints = [[places[slot], *self._constraint_ids(constraint)] for slot, constraint in pending]
+        return Pass(positions, [places[slot] for slot in asked], constraints)
 
     def read_gaps(self, row: Sequence[Slot], gaps: Sequence[Slot]) -> Pass:
         """Ask again about some words of a finished row, in view of all the others."""
         seen = self.read_row(row, (), None)
         targets = [place for place, slot in enumerate(row) if slot in gaps]
         for place in targets:
-            seen.positions[place][0], seen.positions[place][3:5] = PAD_ID, (ASKED, 1)  # with no words to come
+            seen.positions[place] = seen.positions[place]._replace(piece=PAD_ID, state=ASKED, to_come=1)
         return seen._replace(targets=targets)
 
     def pack(self, passes: Sequence[Pass]) -> BatchEncoding:
-        """Lay rows end to end in sequences of one length. Targets and debts keep their order, and index the grid."""
-        sizes = [len(one.positions) for one in passes]
+        """Lay rows end to end in sequences of one length. Targets and constraints index the grid, in order."""
+        sizes = [len(seen.positions) for seen in passes]
         length = sum(sizes) if sum(sizes) < 2 * PACKED_LENGTH else max(*sizes, PACKED_LENGTH)
         starts, sequences = [0] * len(passes), 0
         by_room: list[list[int]] = [[] for _ in range(length + 1)]  # where sequences with so much room left go on
@@ -167,27 +180,26 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
                 sequences += 1
             starts[index] = by_room[room].pop()
             by_room[room - sizes[index]].append(starts[index] + sizes[index])
-        grid, row_ids = np.zeros((sequences * length, 7), dtype=np.int64), np.zeros(sequences * length, dtype=np.int64)
-        for number, (one, start) in enumerate(zip(passes, starts, strict=True), start=1):
-            grid[start : start + len(one.positions)], row_ids[start : start + len(one.positions)] = (
-                one.positions,
-                number,
-            )
-        debts = [[start + place, *ids] for one, start in zip(passes, starts, strict=True) for place, *ids in one.debts]
+        grid = np.zeros((sequences * length, len(Position._fields)), dtype=np.int64)
+        row_ids = np.zeros(sequences * length, dtype=np.int64)
+        targets, constraints = [], []
+        for number, (seen, start) in enumerate(zip(passes, starts, strict=True), start=1):
+            grid[start : start + len(seen.positions)] = seen.positions
+            row_ids[start : start + len(seen.positions)] = number
+            targets += [start + place for place in seen.targets]
+            constraints += [[start + place, *ids] for place, *ids in seen.constraints]
         inputs = {
-            "input_ids": grid.reshape(sequences, length, 7),
+            "input_ids": grid.reshape(sequences, length, -1),
             "row_ids": row_ids.reshape(sequences, length),
-            "target_places": np.array(
-                [start + place for one, start in zip(passes, starts, strict=True) for place in one.targets]
-            ),
-            "debt_ids": np.array(debts, dtype=np.int64).reshape(-1, 2 + DEBT_PIECES),
+            "target_places": np.array(targets),
+            "debt_ids": np.array(constraints, dtype=np.int64).reshape(-1, 2 + CONSTRAINT_PIECES),
         }
         return BatchEncoding({name: torch.from_numpy(ids) for name, ids in inputs.items()})
 
-    def _debt_ids(self, debt: Debt) -> list[int]:
-        if debt.is_label:
-            return [self.deprel_ids.get(debt.text, UNKNOWN_ID), *[PAD_ID] * DEBT_PIECES]
-        return [PAD_ID, *[*self.spell(debt.text), *[PAD_ID] * DEBT_PIECES][:DEBT_PIECES]]
+    def _constraint_ids(self, constraint: Constraint) -> list[int]:
+        if constraint.is_label:
+            return [self.deprel_ids.get(constraint.text, UNKNOWN_ID), *[PAD_ID] * CONSTRAINT_PIECES]
+        return [PAD_ID, *[*self.spell(constraint.text), *[PAD_ID] * CONSTRAINT_PIECES][:CONSTRAINT_PIECES]]
 
 
 def vocabularies(sentences: Iterable[Sentence], binary: bool) -> tuple[list[str], list[list[Side]]]:

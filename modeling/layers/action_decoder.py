@@ -19,7 +19,7 @@ class Memory(NamedTuple):
     actions: Tensor  # (batch, rules + memory, width): each action as an input
     keys: Tensor  # (batch, memory, width): each place as a pointer's target
     usage: Tensor  # (batch, memory): how likely each place is to be used at all
-    remembered: Tensor  # (batch, layers, ...): keys and values for attention
+    cache: Tensor  # (batch, layers, ...): keys and values for attention
     relation_ids: Tensor  # (batch, memory, memory)
     mask: Tensor  # (batch, memory)
 
@@ -27,7 +27,7 @@ class Memory(NamedTuple):
 class History(NamedTuple):
     """What the decoder keeps of earlier steps. Each field begins with the batch."""
 
-    remembered: Tensor  # (batch, layers, ...)
+    cache: Tensor  # (batch, layers, ...)
     last: Tensor  # (batch, memory): each place's relation to the latest pointer's target
     ever: Tensor  # (batch, memory, relations): whether it has had a relation to any pointer's target
 
@@ -42,7 +42,8 @@ class DecoderLayer(nn.Module):
 
     def forward(self, states: Tensor, past: Tensor | None, memory: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         normed = self.own_norm(states)
-        own = self.own.remember(normed) if past is None else torch.cat([past, self.own.remember(normed)], dim=3)
+        own = self.own.keys_and_values(normed)
+        own = own if past is None else torch.cat([past, own], dim=3)
         causal = mask.new_ones(states.size(1), own.size(3)).tril(own.size(3) - states.size(1))
         states = states + self.own(normed, own, causal)
         states = states + self.cross(self.cross_norm(states), memory, mask[:, None, None])
@@ -72,8 +73,8 @@ class ActionDecoder(nn.Module):
 
     def memorize(self, states: Tensor, usage: Tensor, relation_ids: Tensor, mask: Tensor) -> Memory:
         actions = torch.cat([self.rules.weight.expand(len(states), -1, -1), self.targets(states)], dim=1)
-        remembered = torch.stack([layer.cross.remember(states) for layer in self.layers], dim=1)  # type: ignore[operator, union-attr]
-        return Memory(actions, self.key(states), usage, remembered, relation_ids, mask)
+        cache = torch.stack([layer.cross.keys_and_values(states) for layer in self.layers], dim=1)  # type: ignore[operator, union-attr]
+        return Memory(actions, self.key(states), usage, cache, relation_ids, mask)
 
     def forward(
         self, memory: Memory, previous: Tensor, step_ids: Tensor, history: History | None = None
@@ -84,11 +85,11 @@ class ActionDecoder(nn.Module):
         )
         for embedding, ids in zip(self.steps, step_ids.unbind(dim=-1), strict=True):
             states = states + embedding(ids.clamp(max=embedding.num_embeddings - 1))  # type: ignore[operator]
-        states, remembered = self.dropout(states), []
+        states, cache = self.dropout(states), []
         for depth, layer in enumerate(self.layers):
-            past = None if history is None else history.remembered[:, depth]
-            states, own = layer(states, past, memory.remembered[:, depth], memory.mask)
-            remembered.append(own)
+            past = None if history is None else history.cache[:, depth]
+            states, own = layer(states, past, memory.cache[:, depth], memory.mask)
+            cache.append(own)
         states = self.norm(states)
 
         last, ever = self._trace(memory.relation_ids, previous, history)
@@ -96,7 +97,7 @@ class ActionDecoder(nn.Module):
         pointers = self.query(states) @ memory.keys.mT * states.size(-1) ** -0.5 + memory.usage[:, None]
         pointers = pointers + to_last.gather(-1, last) + (ever.to(to_any.dtype) @ to_any[..., None]).squeeze(-1)
         logits = torch.cat([self.rule_head(states), pointers], dim=-1)
-        return logits, History(torch.stack(remembered, dim=1), last[:, -1], ever[:, -1])
+        return logits, History(torch.stack(cache, dim=1), last[:, -1], ever[:, -1])
 
     def _trace(self, relation_ids: Tensor, previous: Tensor, history: History | None) -> tuple[Tensor, Tensor]:
         """Return `History.last` and `History.ever` as they stand at each step. Relation 0, padding, stands for none."""

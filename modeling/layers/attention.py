@@ -51,13 +51,13 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
         self.dropout = SharedDropout(dropout)
 
-    def remember(self, states: Tensor) -> Tensor:
+    def keys_and_values(self, states: Tensor) -> Tensor:
         """Return keys and values as (batch, 2, heads, length, width / heads)."""
         return torch.stack([split_heads(self.key(states), self.heads), split_heads(self.value(states), self.heads)], 1)
 
-    def forward(self, states: Tensor, remembered: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, states: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
         queries = split_heads(self.query(states), self.heads)
-        attended = attend(queries, remembered[:, 0], remembered[:, 1], mask)
+        attended = attend(queries, cache[:, 0], cache[:, 1], mask)
         output: Tensor = self.dropout(self.output(merge_heads(attended)))
         return output
 

@@ -9,6 +9,7 @@ from latticework.configuration.kerm import BRIDGE_FEATURES
 from latticework.modeling.layers.attention import masked
 
 GATE_BIAS = -3.0  # gates start nearly shut
+ENTITY_SCALE, FEATURE_SCALE = 0.25, 4.0  # a gate leans on what holds for any name, more than on the names it has seen
 
 
 class Edges(NamedTuple):
@@ -94,7 +95,8 @@ class NameGates(nn.Module):
         start, goal, first, last = bridge_ids.unbind(dim=-1)
         ends = torch.cat([self.norm(rows_of(nodes, start)), self.norm(rows_of(nodes, goal))], dim=-1)
         steps = torch.cat([rows_of(edges.relations, first), rows_of(edges.relations, last)], dim=-1)
-        hidden = 0.25 * self.entities(ends) + self.relations(steps) + 4 * self.features(features.to(nodes.dtype))
+        hidden = ENTITY_SCALE * self.entities(ends) + self.relations(steps)
+        hidden = hidden + FEATURE_SCALE * self.features(features.to(nodes.dtype))
         show, fade = self.output(nn.functional.gelu(hidden)).view(len(nodes), -1, 2).unbind(dim=-1)
         shown = nn.functional.pad(nn.functional.logsigmoid(show), (1, 0), value=torch.finfo(show.dtype).min)
         return shown, nn.functional.pad(nn.functional.logsigmoid(-fade), (1, 0))

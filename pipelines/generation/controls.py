@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticework.pipelines.checks import checked_number
-from latticework.structures.tree.levels import Debt, Slot
+from latticework.structures.tree.levels import Constraint, Slot
 from latticework.structures.tree.templates import plan_template, split_template
 from latticework.structures.tree.treebank import parse_conllu
 from latticework.structures.tree.trees import MAX_WORDS, ROOT, Label, Node, covers, lift, to_plan
@@ -25,7 +25,7 @@ class Controls:
     plan: Node
     heads: list[int] | None  # of a given tree, whose plan has its crossing arcs lifted
     keywords: list[str]
-    debts: list[Debt]
+    constraints: list[Constraint]
     min_words: int
     max_words: int
     is_sized: bool  # whether the request bounds the length
@@ -35,7 +35,7 @@ class Controls:
     side_bias: list[NDArray[np.float64]]  # the log of each left and right side's boost; minus infinity if it is banned
 
     def root(self) -> Slot:
-        return Slot(self.plan, debts=list(self.debts))
+        return Slot(self.plan, constraints=list(self.constraints))
 
 
 def read_controls(request: Mapping[str, Any], tokenizer: IterativeExpansionTokenizer) -> Controls:
@@ -56,13 +56,13 @@ def read_controls(request: Mapping[str, Any], tokenizer: IterativeExpansionToken
     keywords, forms = _texts(request.get("keywords", ()), "keywords"), {node.form for node in plan.nodes()}
     if long := [form for form in (*keywords, *forms) if form and len(form) > MAX_LETTERS]:
         raise ValueError(f"A word may have {MAX_LETTERS} characters, but one has {len(long[0])}.")
-    debts = [Debt(keyword) for keyword in keywords if keyword not in forms]
-    debts += [
-        Debt(name, True)
+    constraints = [Constraint(keyword) for keyword in keywords if keyword not in forms]
+    constraints += [
+        Constraint(name, True)
         for name in required
         if not any(covers(name, other) for other in [*planned, *set(required) - {name}])
     ]
-    least = Slot(plan, debts=debts).cost
+    least = Slot(plan, constraints=constraints).cost
     if least > plan.size and not (plan.growing and allowed):
         raise ValueError("There is no room for all keywords and required labels: the sentence cannot grow.")
     most = MAX_WORDS if plan.growing and allowed else plan.size
@@ -81,7 +81,7 @@ def read_controls(request: Mapping[str, Any], tokenizer: IterativeExpansionToken
         biases[1:] = [sum(bias.get(name, 0.0) for name in {label.name for label in side}) for side in known]
     is_sized = "min_words" in request or "max_words" in request
     sampling = request["temperature"], request["top_p"], request["num_redraws"]
-    return Controls(plan, heads, keywords, debts, min_words, max_words, is_sized, *sampling, sides)
+    return Controls(plan, heads, keywords, constraints, min_words, max_words, is_sized, *sampling, sides)
 
 
 def _plan(

@@ -13,7 +13,7 @@ COLDEST = 1e-4
 
 
 @dataclass
-class Dice:
+class NucleusSampler:
     random: np.random.Generator
     temperature: float
     top_p: float
@@ -34,9 +34,8 @@ class Dice:
         scores = logits.astype(np.float64) / max(self.temperature, COLDEST) + bias
         weights = np.exp(np.maximum(scores - scores.max(), -100))
         total = weights.sum()
-        near = np.flatnonzero(
-            weights >= (1 - self.top_p) * total / (len(weights) + 1)
-        )  # the rest sum to less than 1 - p
+        least = (1 - self.top_p) * total / (len(weights) + 1)  # all lighter options sum to less than 1 - p
+        near = np.flatnonzero(weights >= least)
         if self.top_p < 1:
             near = near[np.argsort(-scores[near], kind="stable")]
             near = near[weights[near].cumsum() - weights[near] <= self.top_p * total]

@@ -27,11 +27,11 @@ from latticework.modeling.layers.numpy_layers import (
 SHORT = 40  # positions
 
 
-class Reading(NamedTuple):
+class EncodedPass(NamedTuple):
     """Encoded rows."""
 
     states: Array  # (targets, width): what the structure is chosen from
-    debts: Array  # (debts, width)
+    constraints: Array  # (constraints, width)
     terminal_states: Layer  # from the targets' embedded keywords and dependents
     refinement_logits: Callable[[list[int]], Array] | None = None  # at places of the grid, if the model refines
 
@@ -44,10 +44,10 @@ class Reader:
         choosers = heads.keyword, heads.left, heads.right, heads.heir, model.upos_head
         self.keyword, self.left, self.right, self._heir, self._upos = map(in_numpy, choosers)
         tables = model.pieces, model.piece_bias, heads.deprels, heads.hops
-        self._pieces, self._piece_bias, self._sided_deprels, self._hops = (to_array(one.weight) for one in tables)
+        self._pieces, self._piece_bias, self._sided_deprels, self._hops = (to_array(table.weight) for table in tables)
         self._weight = model.pieces.weight
 
-    def read(self, inputs: Mapping[str, Tensor]) -> Reading:
+    def read(self, inputs: Mapping[str, Tensor]) -> EncodedPass:
         """Encode rows from the tokenizer's `pack`."""
         config, (sequences, length) = self.model.config, inputs["row_ids"].shape
         is_usual = config.conditioned_terminals and not config.refinement
@@ -60,8 +60,8 @@ class Reader:
             return to_array(model.refinement_logits(rows, torch.tensor(places, device=device)))
 
         terminal_states = through_torch(partial(model.terminal_states, rows), rows.states)
-        states, debts = to_array(rows.states), to_array(rows.debts)
-        return Reading(states, debts, terminal_states, refinement_logits if config.refinement else None)
+        states, constraints = to_array(rows.states), to_array(rows.constraints)
+        return EncodedPass(states, constraints, terminal_states, refinement_logits if config.refinement else None)
 
     def embed(self, child_ids: list[list[int]]) -> Array:
         side, label, hops = np.array(child_ids, dtype=np.intp).reshape(-1, 3).T
@@ -69,8 +69,8 @@ class Reader:
         children: Array = labels + self._hops[np.minimum(hops, MAX_HOPS - 1)]
         return children
 
-    def heir_logits(self, state: Array, debt: Array, children: Array) -> Array:
-        logits: Array = children @ self._heir(state + debt + children.sum(axis=0)) * len(state) ** -0.5
+    def heir_logits(self, state: Array, constraint: Array, children: Array) -> Array:
+        logits: Array = children @ self._heir(state + constraint + children.sum(axis=0)) * len(state) ** -0.5
         return logits
 
     def piece_logits(self, states: Array) -> Array:
@@ -91,14 +91,16 @@ class Reader:
         layers, last = (list(map(NumpyAttentionLayer, stack)) for stack in (model.layers, model.terminal_layers))
         return layers, last, in_numpy(model.debts), in_numpy(model.norm), in_numpy(model.terminal_norm)
 
-    def _read_short(self, input_ids: Tensor, row_ids: Tensor, target_places: Tensor, debt_ids: Tensor) -> Reading:
-        (deprels, *tables), (layers, terminal_layers, mark, norm, terminal_norm) = self._embeddings, self._layers
-        (pieces, labels, *features), places, owed = input_ids.numpy()[0].T, target_places.numpy(), debt_ids.numpy()
+    def _read_short(self, input_ids: Tensor, row_ids: Tensor, target_places: Tensor, debt_ids: Tensor) -> EncodedPass:
+        deprels, *tables = self._embeddings
+        layers, terminal_layers, mark, norm, terminal_norm = self._layers
+        pieces, labels, *features = input_ids.numpy()[0].T
+        places, pending = target_places.numpy(), debt_ids.numpy()
         hints = sum(table.take(ids, axis=0, mode="clip") for table, ids in zip(tables, features, strict=False))
-        grid, debts = self._pieces[pieces] + deprels[labels] + 0.5 * hints, deprels[owed[:, 1]]
-        if len(owed):
-            debts += (self._pieces[owed[:, 2:]] * (owed[:, 2:, None] != PAD_ID)).sum(axis=1)
-            np.add.at(grid, owed[:, 0], mark(debts))
+        grid, constraints = self._pieces[pieces] + deprels[labels] + 0.5 * hints, deprels[pending[:, 1]]
+        if len(pending):
+            constraints += (self._pieces[pending[:, 2:]] * (pending[:, 2:, None] != PAD_ID)).sum(axis=1)
+            np.add.at(grid, pending[:, 0], mark(constraints))
 
         relation_ids, mask = (part.numpy()[0] for part in self.model.relate(input_ids, row_ids))
         relations, bias = np.eye(RELATIONS, dtype=np.float32)[relation_ids], np.where(mask, 0, np.float32(-np.inf))
@@ -112,4 +114,4 @@ class Reader:
                 states = layer(states, bias[places], memory=grid)
             return terminal_norm(states)
 
-        return Reading(grid[places], debts, terminal_states)
+        return EncodedPass(grid[places], constraints, terminal_states)

@@ -10,17 +10,17 @@ import numpy as np
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.modeling.layers.numpy_layers import Array, log_softmax_at
 from latticework.pipelines.generation.controls import Controls
-from latticework.pipelines.generation.draws import Dice
+from latticework.pipelines.generation.draws import NucleusSampler
 from latticework.pipelines.generation.reader import Reader
 from latticework.structures.tree.levels import (
     GOES_ON,
-    Debt,
+    Constraint,
     Move,
     Side,
     Slot,
     children_of,
     rounds_of,
-    unpaid,
+    unmet,
     whole_words,
     words_in,
 )
@@ -47,7 +47,7 @@ class Growth:
     """One sentence on its way."""
 
     controls: Controls
-    dice: Dice
+    nucleus: NucleusSampler
     row: list[Slot] = field(init=False)
     length: int | None = None
     rounds: list[list[Slot]] = field(default_factory=list)  # those left of this level
@@ -60,13 +60,16 @@ class Growth:
         if self.controls.is_sized and self.controls.plan.growing:
             lengths = np.arange(max(self.controls.min_words, int(self.row[0].cost)), self.controls.max_words + 1)
             scores = -(np.log(lengths / USUAL_WORDS[0]) ** 2) / (2 * USUAL_WORDS[1] ** 2) - np.log(lengths)
-            self.length = int(lengths[np.argmax(scores + self.dice.random.gumbel(size=len(lengths)))])
+            self.length = int(lengths[np.argmax(scores + self.nucleus.random.gumbel(size=len(lengths)))])
 
     def next_round(self, num_rounds: int) -> list[Slot]:
         if not self.rounds:
-            self.levels.append([(slot, slot.piece is not None) for slot in self.row])
+            self.record_level()
             self.rounds = list(rounds_of(self.row, num_rounds))
-        return self.rounds.pop(0) if self.rounds else []
+        return self.rounds.pop(0)
+
+    def record_level(self) -> None:
+        self.levels.append([(slot, slot.piece is not None) for slot in self.row])
 
     def own_words(self) -> dict[Slot, tuple[Side, Side]]:
         """Return the whole words that the model chose, with their dependents."""
@@ -76,33 +79,35 @@ class Growth:
 class Sampler:
     def __init__(self, model: IterativeExpansionModel, tokenizer: IterativeExpansionTokenizer) -> None:
         self.config, self.tokenizer, self.reader = model.config, tokenizer, Reader(model)
-        self.piece_bias = [np.where(allowed, 0.0, -np.inf) for allowed in tokenizer.writable]
+        self.piece_bias = [np.where(allinherited, 0.0, -np.inf) for allinherited in tokenizer.writable]
         self.has_subwords = bool(tokenizer.writable[1].any()) and model.config.coins_words
         self.hops = np.array([MAX_WORDS, *(side[0].hops if side else MAX_WORDS for side in tokenizer.sides[1])])
         self.embedded: dict[tuple[Side, Side], Array] = {}
 
     def grow(self, growths: Sequence[Growth]) -> None:
-        rounds, live = self.tokenizer.num_rounds, list(growths)
-        while asking := [(growth, asked) for growth in live if (asked := growth.next_round(rounds))]:
-            live = [growth for growth, _ in asking]
-            passes = [self.tokenizer.read_row(one.row, asked, one.length, hints=True) for one, asked in asking]
-            reading = self.reader.read(inputs := self.tokenizer.pack(passes))
+        while live := [growth for growth in growths if any(slot.piece is None for slot in growth.row)]:
+            asking = [(growth, growth.next_round(self.tokenizer.num_rounds)) for growth in live]
+            passes = [self.tokenizer.read_row(growth.row, asked, growth.length, hints=True) for growth, asked in asking]
+            inputs = self.tokenizer.pack(passes)
+            reading = self.reader.read(inputs)
             targets: list[tuple[Growth, Slot]] = []
-            expansions, first_debt = [], 0
+            expansions, first_constraint = [], 0
             for (growth, asked), seen in zip(asking, passes, strict=True):
                 if reading.refinement_logits:
                     start = int(inputs["target_places"][len(targets)]) - seen.targets[0]
                     self._refine(growth, reading.refinement_logits, start)
-                debts = iter(reading.debts[first_debt:])
+                constraints = iter(reading.constraints[first_constraint:])
                 for slot in asked:
-                    vectors = {debt: next(debts) for debt in slot.debts}
+                    vectors = {constraint: next(constraints) for constraint in slot.constraints}
                     expansions.append(self._expand(growth, slot, reading.states[len(targets)], vectors))
                     targets.append((growth, slot))
-                first_debt += len(seen.debts)
+                first_constraint += len(seen.constraints)
             pieces, log_probs = self._fill(targets, reading.terminal_states(np.stack(expansions)))
             spans = pairwise(accumulate((len(seen.targets) for seen in passes), initial=0))
             for growth, seen, (start, end) in zip(live, passes, spans, strict=True):
                 growth.steps.append(Step(seen, reading.states[start:end], pieces[start:end], log_probs[start:end]))
+        for growth in growths:
+            growth.record_level()
 
     def redraw(self, growths: Sequence[Growth]) -> None:
         """In each finished sentence, draw the word that fits the others least again, unless it fits well enough."""
@@ -127,13 +132,14 @@ class Sampler:
         groups: dict[tuple[Growth, int], list[int]] = {}
         for index, (growth, slot, _) in enumerate(gaps):
             groups.setdefault((growth, growth.row.index(slot) % GAP_STEP), []).append(index)
-        passes = [self.tokenizer.read_gaps(one.row, [gaps[n][1] for n in group]) for (one, _), group in groups.items()]
+        hidden = [(growth.row, [gaps[index][1] for index in group]) for (growth, _), group in groups.items()]
+        passes = [self.tokenizer.read_gaps(row, slots) for row, slots in hidden]
         reading = self.reader.read(self.tokenizer.pack(passes))
         order = [index for group in groups.values() for index in group]
         expansions = np.stack([self.embed(*gaps[index][2]).sum(axis=0) for index in order])
         return reading.terminal_states(expansions)[np.argsort(order)]
 
-    def _expand(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array]) -> Array:
+    def _expand(self, growth: Growth, slot: Slot, state: Array, vectors: dict[Constraint, Array]) -> Array:
         """Put the first move that leaves a way to finish into the row, and return its embedding."""
         others = [other for other in growth.row if other is not slot]
         waiting = [other for other in others if other.piece is None]
@@ -142,24 +148,24 @@ class Sampler:
         may_grow = any(other.plan.growing for other in waiting)
 
         room = growth.controls.max_words - spent
-        for move in self._moves(growth, slot, state, debts, room):
+        for move in self._moves(growth, slot, state, vectors, room):
             if len(move.left) + len(move.right or ()) - (move.right == GOES_ON) > room:
                 continue
             left, right = children_of(slot, move, self.tokenizer.binary)
-            children, owed = left + right, unpaid(slot, move, left + right)
-            if (cost := _least_cost(children, owed)) > room:
+            children, inherited = left + right, unmet(slot, move, left + right)
+            if (cost := _least_cost(children, inherited)) > room:
                 continue
             if spent + cost < growth.controls.min_words and not may_grow and not any(c.plan.growing for c in children):
                 continue
-            keyword = debts[move.keyword] if move.keyword else np.zeros_like(state)
-            embedded = self.embed(tuple(one.label for one in left), tuple(one.label for one in right))
-            for done, debt in enumerate(owed, start=1):
-                logits = self.reader.heir_logits(state + keyword, debts[debt], embedded)
-                for heir in growth.dice.order(logits):
-                    children[heir].debts.append(debt)
-                    if _least_cost(children, owed[done:]) <= room:
+            keyword = vectors[move.keyword] if move.keyword else np.zeros_like(state)
+            embedded = self.embed(tuple(child.label for child in left), tuple(child.label for child in right))
+            for done, constraint in enumerate(inherited, start=1):
+                logits = self.reader.heir_logits(state + keyword, vectors[constraint], embedded)
+                for heir in growth.nucleus.order(logits):
+                    children[heir].constraints.append(constraint)
+                    if _least_cost(children, inherited[done:]) <= room:
                         break
-                    children[heir].debts.pop()
+                    children[heir].constraints.pop()
             if (form := move.keyword.text if move.keyword else slot.plan.form) is not None:
                 growth.forms[slot] = form
             slot.piece, place = self.tokenizer.unk_token_id, growth.row.index(slot)  # until it is filled
@@ -168,17 +174,19 @@ class Sampler:
             return expansion
         raise AssertionError("A row that could be finished has no move.")
 
-    def _moves(self, growth: Growth, slot: Slot, state: Array, debts: dict[Debt, Array], room: int) -> Iterator[Move]:
+    def _moves(
+        self, growth: Growth, slot: Slot, state: Array, vectors: dict[Constraint, Array], room: int
+    ) -> Iterator[Move]:
         """Yield every move that the plan and the bans allow, lazily, in the order of the draws."""
         is_free = slot.rank == 0 and slot.plan.form is None
-        keywords = [debt for debt in debts if is_free and not debt.is_label]
-        scores = [0.0, *(self.reader.keyword(state + debts[keyword]).item() for keyword in keywords)]
-        for choice in growth.dice.order(np.array(scores)) if keywords else [0]:
+        keywords = [constraint for constraint in vectors if is_free and not constraint.is_label]
+        scores = [0.0, *(self.reader.keyword(state + vectors[keyword]).item() for keyword in keywords)]
+        for choice in growth.nucleus.order(np.array(scores)) if keywords else [0]:
             keyword = keywords[choice - 1] if choice else None
-            seen = state + debts[keyword] if keyword else state
+            seen = state + vectors[keyword] if keyword else state
             lefts: Iterable[Side] = [tuple(node.label for node in slot.plan.left)]
             if slot.plan.grows and slot.rank == 0:
-                order = growth.dice.order(self.reader.left(seen), growth.controls.side_bias[0])
+                order = growth.nucleus.order(self.reader.left(seen), growth.controls.side_bias[0])
                 lefts = (self.tokenizer.sides[0][index - 1] for index in order)
             for left in (side for side in lefts if len(side) <= room):
                 logits = self.reader.right(seen + self.embed(left, ()).sum(axis=0))
@@ -199,7 +207,7 @@ class Sampler:
         if slot.plan.right or not slot.plan.grows:  # the plan says what follows, so any way of ending counts for it
             is_own[goes_on] = True
             logits[closing] = np.logaddexp.reduce(logits[~is_own])
-        yield from (None if index == closing else sides[index - 1] for index in growth.dice.order(logits, bias))
+        yield from (None if index == closing else sides[index - 1] for index in growth.nucleus.order(logits, bias))
 
     def _fill(self, targets: list[tuple[Growth, Slot]], states: Array) -> tuple[list[int], Array]:
         """Give each target its piece and its part of speech. Return the pieces and their log-probabilities."""
@@ -208,7 +216,7 @@ class Sampler:
             if slot in growth.forms:
                 slot.piece = self.tokenizer.spell(growth.forms[slot])[slot.rank]
             else:
-                slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
+                slot.piece = growth.nucleus.draw(scores, self.piece_bias[slot.rank > 0])
         pieces = [slot.piece or 0 for _, slot in targets]
         for (_, slot), tag in zip(targets, self.reader.upos_logits(states, pieces).argmax(axis=-1), strict=True):
             slot.upos = self.config.upos[tag]
@@ -221,21 +229,21 @@ class Sampler:
         }
         if again:
             for slot, scores in zip(again.values(), logits(list(again)), strict=True):
-                slot.piece = growth.dice.draw(scores, self.piece_bias[slot.rank > 0])
+                slot.piece = growth.nucleus.draw(scores, self.piece_bias[slot.rank > 0])
 
 
-def _least_cost(children: list[Slot], debts: list[Debt]) -> float:
-    """Return the fewest words that the children can become, if they also take these debts over."""
+def _least_cost(children: list[Slot], constraints: list[Constraint]) -> float:
+    """Return the fewest words that the children can become, if they also take these constraints over."""
     cost = sum(child.cost for child in children)
-    if not debts or cost == np.inf:
+    if not constraints or cost == np.inf:
         return cost
     # A label needs a new word, unless a child already grows for its keywords. A keyword takes any word still free.
     spare_words = spare_labels = 0.0
     for child in children:
-        labels = sum(debt.is_label for debt in child.debts)
+        labels = sum(constraint.is_label for constraint in child.constraints)
         extra = child.cost - Slot(child.plan, rank=child.rank).cost
-        spare_words += child.free + extra - (len(child.debts) - labels)
+        spare_words += child.free + extra - (len(child.constraints) - labels)
         spare_labels += extra - labels
-    labels = sum(debt.is_label for debt in debts)
-    extra = max(labels - spare_labels, len(debts) - labels - spare_words, 0)
+    labels = sum(constraint.is_label for constraint in constraints)
+    extra = max(labels - spare_labels, len(constraints) - labels - spare_words, 0)
     return np.inf if extra and not any(child.plan.growing for child in children) else cost + extra

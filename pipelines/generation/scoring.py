@@ -34,19 +34,19 @@ def word_log_probs(
 def recalled_log_prob(sampler: Sampler, steps: Sequence[Step], sentence: Sentence) -> float | None:
     """Score a sentence from the states in which it grew, if it grew through the very rows that scoring would read."""
     tokenizer, reader = sampler.tokenizer, sampler.reader
-    if any(step.seen.debts for step in steps):
+    if any(step.seen.constraints for step in steps):
         return None
     scored = list(grow(tokenizer, Slot(to_plan(lift(sentence), tokenizer.binary))))
     if [seen for seen, _, _ in scored] != [step.seen for step in steps]:
         return None
-    lessons = [lesson for _, taught, _ in scored for lesson in taught]
-    if [one.slot.piece for one in lessons] != [piece for step in steps for piece in step.pieces]:
+    oracle = [gold for _, new_steps, _ in scored for gold in new_steps]
+    if [gold.slot.piece for gold in oracle] != [piece for step in steps for piece in step.pieces]:
         return None
     states = np.concatenate([step.states for step in steps])
-    lefts = np.stack([sampler.embed(one.move.left, ()).sum(axis=0) for one in lessons])
+    lefts = np.stack([sampler.embed(gold.move.left, ()).sum(axis=0) for gold in oracle])
     log_probs = (
-        log_softmax_at(reader.left(states), [tokenizer.side_id(one.move.left, False) for one in lessons])
-        + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(one.right, True) for one in lessons])
+        log_softmax_at(reader.left(states), [tokenizer.side_id(gold.move.left, False) for gold in oracle])
+        + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(gold.right, True) for gold in oracle])
         + np.concatenate([step.piece_log_probs for step in steps])
     )
     return float(log_probs.sum())

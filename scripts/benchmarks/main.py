@@ -76,20 +76,20 @@ def race(
     limit = max(rate(Runner(lambda: (square @ square).sum().item(), 2 * 2048**3)) for _ in range(5))
     print(f"{torch.get_num_threads()} threads on {device}; a large matrix product runs at {limit / 1e9:.0f} GFLOP/s")
     for name in names or RACES:
-        one, runners = RACES[name](device), {}
-        for peer, by_size in one.peers.items():
+        contest, runners = RACES[name](device), {}
+        for peer, by_size in contest.peers.items():
             size = max(by_size, key=lambda size: rate(by_size[size]))
             runners[f"{peer} at batch size {size}"] = by_size[size]
-        for runner in one.ours.values():
+        for runner in contest.ours.values():
             runner.work()
-        turns = [{side: rate(runner) for side, runner in (one.ours | runners).items()} for _ in range(rounds)]
-        for ours in one.ours:
-            print(f"{ours}: {median(turn[ours] for turn in turns):,.1f} {one.unit}/s")
+        turns = [{side: rate(runner) for side, runner in (contest.ours | runners).items()} for _ in range(rounds)]
+        for ours in contest.ours:
+            print(f"{ours}: {median(turn[ours] for turn in turns):,.1f} {contest.unit}/s")
             for peer in runners:
                 ratios = sorted(turn[ours] / turn[peer] for turn in turns)
                 spans = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
                 print(f"  {spans} times {peer}: {median(turn[peer] for turn in turns):,.1f}")
-        print(f"  {stages(one, limit)}", flush=True)
+        print(f"  {stages(contest, limit)}", flush=True)
 
 
 @app.command()
@@ -136,11 +136,11 @@ def rate(runner: Runner) -> float:
     return runner.items / (time.perf_counter() - started)
 
 
-def stages(one: Race, limit: float) -> str:
-    runner = next(iter(one.ours.values()))
-    with one.all_in_torch(), FlopCounterMode(display=False) as counter:
+def stages(contest: Race, limit: float) -> str:
+    runner = next(iter(contest.ours.values()))
+    with contest.all_in_torch(), FlopCounterMode(display=False) as counter:
         runner.work()
-    with clocked(one.preparation) as preparation, clocked(one.network) as network:
+    with clocked(contest.preparation) as preparation, clocked(contest.network) as network:
         total = runner.items / rate(runner)
     shares = [sum(preparation) / total, sum(network) / total]
     speed = counter.get_total_flops() / sum(network)

@@ -85,7 +85,7 @@ def text2sql(device: str) -> Race:
     def peer(size: int) -> None:
         """A batch writes the mean of its gold lengths, so that in all no more is written than the gold queries have."""
         for part in batched(sorted(examples, key=lambda example: len(prompt(example))), size):
-            length = round(sum(len(tokenizer(one["query"]).input_ids) for one in part) / len(part))
+            length = round(sum(len(tokenizer(example["query"]).input_ids) for example in part) / len(part))
             inputs = tokenizer(list(map(prompt, part)), padding=True, truncation=True, return_tensors="pt").to(device)
             tokenizer.batch_decode(t5.generate(**inputs, num_beams=4, min_new_tokens=length, max_new_tokens=length))
 
@@ -104,11 +104,12 @@ def passage_rerank(device: str) -> Race:
 
     rerank, encoder = PASSAGE_RERANK.load(device=device), CrossEncoder(BACKBONE, device=device)
     queries = [
-        (one["query"], one["passages"]) for one in spread(read_ranking(corpus_folder("rerank") / "trec-dl-2019"), 2)
+        (example["query"], example["passages"])
+        for example in spread(read_ranking(corpus_folder("rerank") / "trec-dl-2019"), 2)
     ]
 
     def runner(rank: Callable[..., object], **options: Any) -> Runner:
-        return Runner(lambda: [rank(*query, **options) for query in queries], sum(len(one[1]) for one in queries))
+        return Runner(lambda: [rank(*query, **options) for query in queries], sum(len(query[1]) for query in queries))
 
     return Race(
         "pairs",
@@ -125,7 +126,7 @@ def tree_generation(device: str, size: int, alone: bool) -> Race:
     gpt2 = new_gpt2(grow).to(device).eval()
 
     def ours() -> list[Any]:
-        return [one for seed in range(size) for one in grow(seed=seed)] if alone else list(grow("", size, seed=0))
+        return [result for seed in range(size) for result in grow(seed=seed)] if alone else list(grow("", size, seed=0))
 
     def peer(batch_size: int) -> None:
         for part in batched(lengths, batch_size):
@@ -134,7 +135,7 @@ def tree_generation(device: str, size: int, alone: bool) -> Race:
             written = gpt2.generate(prompts, min_new_tokens=length, max_new_tokens=length, **sampling)
             grow.tokenizer.batch_decode(written)
 
-    lengths = sorted(sum(len(grow.tokenizer.spell(word["form"])) for word in one["tree"]) for one in ours())
+    lengths = sorted(sum(len(grow.tokenizer.spell(word["form"])) for word in result["tree"]) for result in ours())
     return Race(
         "sentences",
         {f"tree-generation, {'one at a time' if alone else 'in batches'}": Runner(ours, size)},

@@ -41,7 +41,9 @@ def new_labels() -> Splits:
 def renamed_labels() -> Splits:
     def renamed(split: str) -> Dataset:
         data = sentences_of(read_ner(corpus_folder("ner") / f"uner_gsd/zh_gsdsimp-ud-{split}.iob2.gz"))
-        return to_dataset((text, [one._replace(label=NEW_NAMES[one.label]) for one in spans]) for text, spans in data)
+        return to_dataset(
+            (text, [span._replace(label=NEW_NAMES[span.label]) for span in spans]) for text, spans in data
+        )
 
     return some(renamed("train")), renamed("test")
 

@@ -56,7 +56,7 @@ def report(name: str, scores: list[float], baseline: list[float], against: str) 
 
 def read(name: str, split: str, depth: int, words: int | None = None) -> list[Example]:
     examples = read_ranking(corpus_folder("rerank") / name, split, depth=depth).to_list()
-    return [one | {"passages": [cut(text, words) for text in one["passages"]]} for one in examples]
+    return [example | {"passages": [cut(text, words) for text in example["passages"]]} for example in examples]
 
 
 def cut(text: str, words: int | None) -> str:
@@ -72,7 +72,7 @@ def expanded(examples: list[Example], glossary: list[tuple[str, str]]) -> list[E
             linked += [b for pair in glossary for a, b in (pair, pair[::-1]) if a == term and b not in linked]
         return substitute(query, own, f"{own} ({', '.join(linked[1:])})")
 
-    return [one | {"query": expand(one["query"], one["term"])} for one in examples]
+    return [example | {"query": expand(example["query"], example["term"])} for example in examples]
 
 
 def rarity(rerank: KermPipeline, word: str) -> tuple[int, int]:
@@ -108,20 +108,22 @@ def aliased(collection: str = "trec-dl-2019", split: str = "test", depth: int = 
     rerank, examples, draw = Remembering(model), read(collection, split, depth), random.Random("unseen in training")
     corpus = read_records(corpus_folder("rerank") / collection / "corpus.jsonl.gz")
     counts = Counter(word for _, passage in corpus for word in content_words(passage["text"]))
-    names = [max(content_words(one["query"]), key=lambda word: rarity(rerank, word)) for one in examples]
+    names = [max(content_words(example["query"]), key=lambda word: rarity(rerank, word)) for example in examples]
     aliases, middles = [invent(draw) for _ in names], [invent(draw) for _ in names]
     rows = list(zip(examples, names, aliases, strict=True))
-    in_query = [one | {"query": substitute(one["query"], name, alias), "term": alias} for one, name, alias in rows]
+    in_query = [
+        example | {"query": substitute(example["query"], name, alias), "term": alias} for example, name, alias in rows
+    ]
     in_passages = [
-        one | {"passages": [substitute(text, name, alias) for text in one["passages"]], "term": name}
-        for one, name, alias in rows
+        example | {"passages": [substitute(text, name, alias) for text in example["passages"]], "term": name}
+        for example, name, alias in rows
     ]
     plain = list(zip(aliases, names, strict=True))
     rivals = [
         (alias, word)  # two wrong meanings, which occur in the query's own candidates
-        for one, _, alias in rows
+        for example, _, alias in rows
         for word in draw.sample(
-            [w for w in content_words(" ".join(one["passages"])) if counts[w] < 20 and w not in one["query"]], 2
+            [w for w in content_words(" ".join(example["passages"])) if counts[w] < 20 and w not in example["query"]], 2
         )
     ]
     probes = {
@@ -158,18 +160,18 @@ def medquad(words: int | None = None, model: Path | None = None) -> None:
     """MRR on the alias probe, with all of MedQuAD's 22,491 synonyms as the glossary."""
     folder, rerank = corpus_folder("rerank"), Remembering(model)
     corpus = {
-        one["_id"]: f"{one['title']} {one['text']}".strip()
-        for _, one in read_records(folder / "medquad/corpus.jsonl.gz")
+        record["_id"]: f"{record['title']} {record['text']}".strip()
+        for _, record in read_records(folder / "medquad/corpus.jsonl.gz")
     }
     examples = [
         {
-            "id": one["qid"],
-            "query": one["alias_query"],
-            "passage_ids": one["candidates"],
-            "judged_ids": [one["positive"]],
+            "id": record["qid"],
+            "query": record["alias_query"],
+            "passage_ids": record["candidates"],
+            "judged_ids": [record["positive"]],
         }
-        | {"passages": [cut(corpus[passage], words) for passage in one["candidates"]], "grades": [1]}
-        for _, one in read_records(folder / "medquad/alias-probe.test.jsonl.gz")
+        | {"passages": [cut(corpus[passage], words) for passage in record["candidates"]], "grades": [1]}
+        for _, record in read_records(folder / "medquad/alias-probe.test.jsonl.gz")
     ]
     graph = KnowledgeGraph(folder / "graphs/medquad-synonyms.tsv.gz")
     backbone = rerank.measure(examples, "mrr@10", use_knowledge=False)

@@ -21,7 +21,9 @@ from scripts.passage_rerank.measure import cut, read, report
 
 def split(name: str, depth: int, words: int) -> Dataset:
     examples = read("nfcorpus", name, depth, words)
-    return Dataset.from_list([one | {"positives": [cut(text, words) for text in one["positives"]]} for one in examples])
+    return Dataset.from_list(
+        [example | {"positives": [cut(text, words) for text in example["positives"]]} for example in examples]
+    )
 
 
 def with_mesh() -> KermPipeline:

@@ -52,16 +52,20 @@ class DistillationTask(KermTask):
 
     def prepare(self, pipeline: KermPipeline, train: Dataset) -> TrainingData:
         collator = KermCollator(pipeline.tokenizer)
-        lengths = [len(pipeline.tokenizer.pieces(f"{one['query']} {one['passage']}")) for one in train.to_list()]
+        lengths = [
+            len(pipeline.tokenizer.pieces(f"{example['query']} {example['passage']}")) for example in train.to_list()
+        ]
         return TrainingData(train, lengths, lambda examples: collator(_with_scores(pipeline, examples)))
 
     def score(self, pipeline: KermPipeline, data: Dataset) -> dict[str, Any]:
         examples = _with_scores(pipeline, data.to_list())
         requests = [
-            {"query": one["query"], "passages": [one["passage"]], "knowledge": one["knowledge"]} for one in examples
+            {"query": example["query"], "passages": [example["passage"]], "knowledge": example["knowledge"]}
+            for example in examples
         ]
         errors = [
-            abs(r["score"] - one["score"]) for [r], one in zip(pipeline(requests, expand=False), examples, strict=True)
+            abs(r["score"] - example["score"])
+            for [r], example in zip(pipeline(requests, expand=False), examples, strict=True)
         ]
         return {"closeness": -sum(errors) / len(errors)}
 
@@ -77,21 +81,28 @@ def _with_scores(pipeline: KermPipeline, examples: list[dict[str, Any]]) -> list
 def open_pairs(wordnet: Path, draw: random.Random) -> list[tuple[str, str, list[str]]]:
     """Return queries, each with a passage and any real aliases: from MedQuAD, SciFact and WordNet's glosses."""
     folder = corpus_folder("rerank")
-    foci = {one["_id"]: one["metadata"]["focus"] for _, one in read_records(folder / "medquad/queries.jsonl.gz")}
+    foci = {
+        record["_id"]: record["metadata"]["focus"] for _, record in read_records(folder / "medquad/queries.jsonl.gz")
+    }
     synonyms: dict[str, list[str]] = {}
     for alias, _, focus in KnowledgeGraph(folder / "graphs/medquad-synonyms.tsv.gz"):
         synonyms.setdefault(focus, []).append(alias)
     pairs = []
-    for one in read_ranking(folder / "medquad", "train", depth=3).to_list():
-        focus = foci[one["id"]]
+    for example in read_ranking(folder / "medquad", "train", depth=3).to_list():
+        focus = foci[example["id"]]
         aliases = [focus, *synonyms[focus]] if focus in synonyms else []
         pairs.append(
-            (one["query"], _excerpt(draw.choice(one["positives"] + one["passages"][1:2]), focus, draw), aliases)
+            (
+                example["query"],
+                _excerpt(draw.choice(example["positives"] + example["passages"][1:2]), focus, draw),
+                aliases,
+            )
         )
-    for one in read_ranking(folder / "scifact", "train", depth=8).to_list():
-        words = content_words(one["query"])
+    for example in read_ranking(folder / "scifact", "train", depth=8).to_list():
+        words = content_words(example["query"])
         pairs += [
-            (one["query"], _excerpt(text, draw.choice(words), draw), []) for text in one["passages"] + one["positives"]
+            (example["query"], _excerpt(text, draw.choice(words), draw), [])
+            for text in example["passages"] + example["positives"]
         ]
     nouns = [synset for (part, _), synset in read_synsets(wordnet).items() if part == "noun"]
     for synset in draw.sample(nouns, 8000):

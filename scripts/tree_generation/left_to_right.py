@@ -13,7 +13,7 @@ from latticework import IterativeExpansionPipeline
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import PAD_ID
 from latticework.structures.tree.treebank import parse_conllu, to_text
-from latticework.structures.tree.trees import Word
+from latticework.structures.tree.trees import TreeWord
 from latticework.tokenization.base import pad_rows
 from latticework.tokenization.iterative_expansion import LATER
 from latticework.training.budget import Budget
@@ -41,15 +41,19 @@ def train_gpt2(grow: IterativeExpansionPipeline, data: Dataset, output: Path, mi
     model.transformer.wte.weight.data[:] = grow.model.pieces.weight.data / 5
 
     def collate(examples: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
-        trees = (tree for one in examples for tree in parse_conllu(one["conllu"].split("\n")))
+        trees = (tree for example in examples for tree in parse_conllu(example["conllu"].split("\n")))
         rows = [[PAD_ID, *(p for word in tree for p in grow.tokenizer.spell(word.form)), PAD_ID] for tree in trees]
         labels = torch.from_numpy(pad_rows([row[:MAX_PIECES] for row in rows], IGNORED))
         return {"input_ids": labels.clamp(min=0), "labels": labels}
 
     hidden = {weight for weight in model.transformer.h.parameters() if weight.dim() == 2}
     groups = [
-        {"params": [w for w in model.parameters() if (w in hidden) == one], "orthogonal": one, "weight_decay": one / 20}
-        for one in (True, False)
+        {
+            "params": [w for w in model.parameters() if (w in hidden) == is_hidden],
+            "orthogonal": is_hidden,
+            "weight_decay": is_hidden / 20,
+        }
+        for is_hidden in (True, False)
     ]
     optimizer = Muon(groups, lr=LEARNING_RATE, betas=(0.9, 0.98))
     schedule = LambdaLR(optimizer, lambda _: budget.learning_rate_factor(10**6))
@@ -77,6 +81,6 @@ def sample_gpt2(model: GPT2LMHeadModel, grow: IterativeExpansionPipeline, size: 
     for start in range(0, size, 100):
         prompts = torch.full((min(100, size - start), 1), PAD_ID)
         for row in model.generate(prompts, attention_mask=torch.ones_like(prompts), **settings).tolist():
-            words = [Word(grow.tokenizer.pieces[piece], "X", 0, "") for piece in row if piece != PAD_ID]
+            words = [TreeWord(grow.tokenizer.pieces[piece], "X", 0, "") for piece in row if piece != PAD_ID]
             texts.append(to_text(grow.tokenizer.usage.space(words)) if words else "")
     return texts

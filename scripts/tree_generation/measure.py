@@ -56,10 +56,12 @@ def main(
 
     draw, words = random.Random(0), (content_words(line.partition(" ")[2]) for line in references)
     pairs = [draw.sample(some, 2) for some in words if len(some) > 1][:judged]
-    results = [one for [one] in grow([{"keywords": pair, "seed": seed} for seed, pair in enumerate(pairs)])]
-    held = sum(set(pair) <= {word["form"] for word in one["tree"]} for pair, one in zip(pairs, results, strict=True))
+    results = [result for [result] in grow([{"keywords": pair, "seed": seed} for seed, pair in enumerate(pairs)])]
+    held = sum(
+        set(pair) <= {word["form"] for word in result["tree"]} for pair, result in zip(pairs, results, strict=True)
+    )
     print(f"with two keywords {judge.perplexity(texts_of(results)):.1f}; {held} of {len(pairs)} hold")
-    places = [keyword_place(one, keyword) for pair, one in zip(pairs, results, strict=True) for keyword in pair]
+    places = [keyword_place(result, keyword) for pair, result in zip(pairs, results, strict=True) for keyword in pair]
     print("keywords in each third of the sentence", *(f"{places.count(third) / len(places):.0%}" for third in range(3)))
 
 

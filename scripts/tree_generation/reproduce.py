@@ -107,7 +107,9 @@ def baseline(
     }
     axes = (figure := Figure(figsize=(6, 4), layout="tight")).subplots()
     for name, sample in samplers.items():
-        points = [bleu_scores(sample(temperature=one, top_p=0.9), references)[::-1] for one in TEMPERATURES]
+        points = [
+            bleu_scores(sample(temperature=temperature, top_p=0.9), references)[::-1] for temperature in TEMPERATURES
+        ]
         axes.plot(*zip(*points, strict=True), marker="o", label=name)
         for temperature, point in zip(TEMPERATURES, points, strict=True):
             axes.annotate(str(temperature), point, xytext=(4, -10), textcoords="offset points", fontsize=7)

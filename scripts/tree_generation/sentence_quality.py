@@ -82,6 +82,6 @@ def _agreements(tree: Sentence) -> Iterator[bool]:
             yield (word == "an") == (following[0] in "aei")
     for subject in tree:
         if subject.deprel.startswith("nsubj") and subject.form.lower() in VERBS:
-            helpers = (one for one in tree if one.head == subject.head and one.deprel.startswith("aux"))
+            helpers = (word for word in tree if word.head == subject.head and word.deprel.startswith("aux"))
             if (verb := next(helpers, tree[subject.head - 1]).form.lower()) in INFLECTED:
                 yield verb in VERBS[subject.form.lower()].split()

@@ -23,5 +23,5 @@ def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":
 
 
 def refuse_to_overwrite(output: Path | None, *inputs: Path | str | None) -> None:
-    if output and output.exists() and any(one and Path(one).exists() and output.samefile(one) for one in inputs):
+    if output and output.exists() and any(path and Path(path).exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"The output would overwrite {output}, which is an input.")

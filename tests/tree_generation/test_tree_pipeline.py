@@ -1,5 +1,6 @@
 """Controls hold whatever the weights, so these tests use random ones."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -10,11 +11,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latticework.pipelines.generation.draws import Dice
+from latticework.pipelines.generation.draws import NucleusSampler
 from latticework.structures.tree.treebank import parse_conllu
 from latticework.training.iterative_expansion import IterativeExpansionTask
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion
-from tests.support.family import TREES, close_to, idle_parameters, tiny_tree_model
+from tests.support.family import ROOT, TREES, close_to, idle_parameters, loss_left, tiny_tree_model
+from tests.support.processes import run_python
 from tests.tree_generation.test_trees import AWKWARD, has_crossing
 
 TREE = TREES.read_text(encoding="utf-8").split("\n\n")[1]
@@ -51,13 +53,18 @@ def test_controls_hold_together_or_are_refused(grow, template, keywords, require
     }
     try:
         results = grow(template, 2, seed=1, temperature=temperature, **controls)
-    except ValueError:
-        fixed, free = {"": (0, 1), "the dog": (2, 0)}.get(template, (2, 2) if "likes" in template else (1, 2))
-        assert (
-            template == "the dog"
-            or set(require) & set(ban)
-            or fixed + max(free + len(require), len(keywords)) > min_words + spare
-        )
+    except ValueError as error:
+        if set(require) & set(ban):
+            assert "both required and banned" in str(error)
+        elif template == "the dog":  # it cannot grow, and its one arc has a label that is not banned
+            if "no room" in str(error):
+                assert set(keywords) - {"dog"} or set(require) - {grow(template, ban=ban)[0]["tree"][0]["deprel"]}
+            else:
+                assert "allows 2 to 2" in str(error) and not min_words <= 2 <= min_words + spare
+        else:
+            fixed, free = {"": (0, 1)}.get(template, (2, 2) if "likes" in template else (1, 2))
+            least = fixed + max(free + len(require), len(keywords))
+            assert f"allows {least} to" in str(error) and least > min_words + spare
         return
     for result in results:
         [sentence] = parse_conllu(result["conllu"].split("\n"))
@@ -159,6 +166,7 @@ def test_an_impossible_request_says_why(grow, options, message):
 def test_each_variant_learns_saves_and_generates(settings, tmp_path):
     grow, task = tiny_tree_model(**settings), IterativeExpansionTask()
     assert idle_parameters(task, grow, TREES) == []
+    assert loss_left(task, grow, TREES) < 0.7
     grow.save_pretrained(tmp_path)
     options = {"keywords": ["Zürich"], "seed": 0, "min_words": 4, "max_words": 6}
     assert task.member.load(tmp_path, "cpu")(**options) == grow(**options)
@@ -197,13 +205,13 @@ def test_adapting_keeps_what_the_model_knows_and_adds_what_is_new():
     top_p=st.sampled_from([0, 0.3, 0.9, 1]),
 )
 def test_a_quick_draw_is_the_first_of_the_full_order(logits, temperature, top_p):
-    one, other = (Dice(np.random.default_rng(0), temperature, top_p) for _ in range(2))
+    one, other = (NucleusSampler(np.random.default_rng(0), temperature, top_p) for _ in range(2))
     assert one.draw(np.array(logits)) == other.order(np.array(logits))[0]
 
 
 def test_draws_follow_the_softmax_within_the_nucleus():
-    dice = Dice(np.random.default_rng(0), temperature=0.5, top_p=0.85)
-    draws = [dice.draw(np.log([0.1, 0.6, 0.3]) / 2) for _ in range(3000)]
+    nucleus = NucleusSampler(np.random.default_rng(0), temperature=0.5, top_p=0.85)
+    draws = [nucleus.draw(np.log([0.1, 0.6, 0.3]) / 2) for _ in range(3000)]
     assert np.bincount(draws) / 3000 == pytest.approx([0, 2 / 3, 1 / 3], abs=0.03)
 
 
@@ -226,7 +234,7 @@ def test_a_model_that_coins_no_words_still_takes_any_keyword():
     assert forms - set(grow.tokenizer.pieces) == {"Zürich"}
 
 
-def test_an_examples_keywords_are_always_owed():
+def test_an_examples_keywords_are_always_constraints():
     grow = tiny_tree_model()
     collator = replace(grow.collator(), controls=False)
     form = next(parse_conllu(TREE.split("\n")))[1].form
@@ -237,4 +245,11 @@ def test_an_examples_keywords_are_always_owed():
 
 
 def test_every_process_learns_the_same_vocabulary():
-    assert len({tuple(tiny_tree_model().tokenizer.pieces) for _ in range(4)}) == 1
+    code = """
+from tests.support.family import tiny_tree_model
+tokenizer = tiny_tree_model().tokenizer
+print(json.dumps([tokenizer.pieces, tokenizer.deprels, tokenizer.sides]))
+"""
+    here = tiny_tree_model().tokenizer
+    expected = json.loads(json.dumps([here.pieces, here.deprels, here.sides]))
+    assert run_python(code, cwd=ROOT, PYTHONHASHSEED=1) == expected

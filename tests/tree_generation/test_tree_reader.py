@@ -7,7 +7,7 @@ from torch import nn
 
 from latticework.modeling.layers.numpy_layers import FEW_ROWS, SMALL_WEIGHT, in_numpy
 from latticework.pipelines.generation.reader import Reader
-from latticework.structures.tree.levels import Debt, Slot
+from latticework.structures.tree.levels import Constraint, Slot
 from latticework.structures.tree.treebank import parse_conllu
 from latticework.structures.tree.trees import to_plan
 from latticework.tokenization.collators.iterative_expansion import grow
@@ -30,12 +30,12 @@ def test_the_reader_agrees_with_the_model(switches, copies):
         weight.add_(0.1 * torch.randn_like(weight))
     plan, reader = to_plan(next(parse_conllu(TREES.read_text(encoding="utf-8").split("\n"))), True), Reader(model)
     last = plan.nodes()[-1]
-    root = Slot(plan, debts=[Debt(last.form, source=last), Debt(last.label.name, True, last)])
+    root = Slot(plan, constraints=[Constraint(last.form, source=last), Constraint(last.label.name, True, last)])
     for seen, _, _ in grow(tokenizer, root, length=40):
         inputs = tokenizer.pack([seen] * copies)
         rows, reading = model(**inputs).rows, reader.read(inputs)
         same(reading.states, rows.states)
-        same(reading.debts, rows.debts)
+        same(reading.constraints, rows.constraints)
 
         expansions, pieces = torch.randn_like(rows.states), [5] * len(rows.states)
         final = model.terminal_states(rows, expansions)
@@ -43,12 +43,16 @@ def test_the_reader_agrees_with_the_model(switches, copies):
         same(reader.piece_logits(final.numpy()), model.piece_logits(final))
         same(reader.upos_logits(final.numpy(), pieces), model.upos_logits(final, torch.tensor(pieces)))
 
-    heads, (state, debt), ids = model.expansions, torch.randn(2, model.config.hidden_size), [[0, 3, 0], [1, 4, 20]]
+    heads, (state, constraint), ids = (
+        model.expansions,
+        torch.randn(2, model.config.hidden_size),
+        [[0, 3, 0], [1, 4, 20]],
+    )
     children = heads.embed(torch.tensor(ids))
     same(reader.embed(ids), children)
     same(
-        reader.heir_logits(state.numpy(), debt.numpy(), children.numpy()),
-        heads.heir_logits(state[None], debt[None], children[None])[0],
+        reader.heir_logits(state.numpy(), constraint.numpy(), children.numpy()),
+        heads.heir_logits(state[None], constraint[None], children[None])[0],
     )
     for name in ("keyword", "left", "right"):
         same(getattr(reader, name)(state.numpy()), getattr(heads, name)(state))

@@ -13,7 +13,7 @@ from latticework.metrics.generation import bleu
 from latticework.metrics.modules import Bleu
 from latticework.structures.tree.levels import Slot, to_sentence
 from latticework.structures.tree.treebank import parse_conllu, to_conllu, to_text
-from latticework.structures.tree.trees import Word, lift, to_plan
+from latticework.structures.tree.trees import TreeWord, lift, to_plan
 from latticework.structures.tree.usage import Usage
 from latticework.tokenization.collators.iterative_expansion import grow
 from tests.support.family import tiny_tree_model
@@ -33,7 +33,7 @@ def trees(draw):
     order = draw(st.integers(1, 9).flatmap(lambda size: st.permutations(range(1, size + 1))))
     heads = {word: draw(st.sampled_from(order[:place] or [0])) for place, word in enumerate(order)}
     forms, labels = st.sampled_from(["dog", "undoglike", "_", "10 000", "[PAD]"]), st.sampled_from(["det", "nsubj"])
-    return [Word(draw(forms), "X", heads[word], draw(labels) if heads[word] else "root") for word in sorted(heads)]
+    return [TreeWord(draw(forms), "X", heads[word], draw(labels) if heads[word] else "root") for word in sorted(heads)]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_awkward_words_survive():
     assert to_text(sentence) == "du 10 000_"
     assert [token["form"] for token in conllu.parse(to_conllu(sentence))[0]] == ["du", "de", "le", "10 000", "_"]
     assert list(parse_conllu(to_conllu(sentence).split("\n"))) == [sentence]
-    assert Usage.count([sentence]).space([Word(*word[:4]) for word in sentence]) == sentence
+    assert Usage.count([sentence]).space([TreeWord(*word[:4]) for word in sentence]) == sentence
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_faulty_tree_is_named(old, new, message):
 
 def test_text_is_spaced_as_people_write_it():
     forms = ["Sadly", ",", "I", "do", "n't", "like", '"', "tea", '"', "."]
-    spaced = tiny_tree_model().tokenizer.usage.space([Word(form, "X", 0, "dep") for form in forms])
+    spaced = tiny_tree_model().tokenizer.usage.space([TreeWord(form, "X", 0, "dep") for form in forms])
     assert to_text(spaced) == 'Sadly, I don\'t like "tea".'
 
 

@@ -91,8 +91,9 @@ def read_qrels(path: StrPath) -> dict[str, dict[str, int]]:
     for index, (number, row) in enumerate(read_rows(lines, path)):
         row = [row[column] for column in order] if order and len(row) > max(order) else row
         readings = [list(filter(None, row)), [] if order else lines[number - 1].split()]
-        cells = next((one for one in readings if len(one) in (3, 4) and GRADE.fullmatch(one[-1])), None)
-        is_title = index <= MAX_TITLE and not any(len(one) == 4 and one[1] in ("0", "Q0") for one in readings)
+        cells = next((reading for reading in readings if len(reading) in (3, 4) and GRADE.fullmatch(reading[-1])), None)
+        is_trec = any(len(reading) == 4 and reading[1] in ("0", "Q0") for reading in readings)
+        is_title = index <= MAX_TITLE and not is_trec
         if cells:
             qrels[cells[0]][cells[-2]] = int(GRADE.sub(r"\1", cells[-1]))
         elif is_below_header or not is_title:
@@ -116,15 +117,14 @@ def _read_beir(qrels_file: Path, run: StrPath | None, depth: int, min_grade: int
         ids = candidates.get(query, [])[:depth]
         if unknown := set(ids) - corpus.keys():
             raise ValueError(f"The run {run} ranks a passage that {folder} lacks: {min(unknown)}.")
-        relevant = [
-            one for one in sorted(grades, key=lambda one: -grades[one]) if grades[one] >= min_grade and one in corpus
-        ]
+        best_first = sorted(grades, key=grades.__getitem__, reverse=True)
+        relevant = [passage for passage in best_first if grades[passage] >= min_grade and passage in corpus]
         yield {
             "id": query,
             "query": queries[query],
             "passage_ids": ids,
-            "passages": [corpus[one] for one in ids],
-            "positives": [corpus[one] for one in relevant[:MAX_POSITIVES]],
+            "passages": [corpus[passage] for passage in ids],
+            "positives": [corpus[passage] for passage in relevant[:MAX_POSITIVES]],
             "judged_ids": list(grades),
             "grades": list(grades.values()),
         }

@@ -52,7 +52,7 @@ def read_split(source: StrPath) -> Iterator[dict[str, Any]]:
     if name not in splits:
         raise ValueError(f"{source} has the splits {', '.join(splits)}. Name one, as in DATA:{next(iter(splits))}.")
     features = {column: getattr(feature, "feature", feature) for column, feature in splits[name].features.items()}
-    classes = {column: dict(enumerate(one.names)) for column, one in features.items() if isinstance(one, ClassLabel)}
+    classes = {column: dict(enumerate(kind.names)) for column, kind in features.items() if isinstance(kind, ClassLabel)}
     for row in splits[name].with_format(None):
         for column, names in classes.items():
             row[column] = list(map(names.get, row[column])) if isinstance(row[column], list) else names.get(row[column])

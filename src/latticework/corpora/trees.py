@@ -11,7 +11,7 @@ from latticework.corpora.splits import is_dataset
 from latticework.io.faults import checking, reject
 from latticework.io.files import StrPath, read_lines, suffix_of
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
-from latticework.structures.tree.trees import MAX_WORDS, ROOT, Sentence, Word
+from latticework.structures.tree.trees import MAX_WORDS, ROOT, Sentence, TreeWord
 
 CONLLU_LINE = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(?: +\S+){3}$)")
 PARSER = "en_core_web_sm"
@@ -58,7 +58,7 @@ def parse_text(texts: Iterable[tuple[int | str, str]], path: StrPath, parser: st
                 yield document
 
     for document in nlp.pipe(documents()):
-        words = [Word(t.text, t.pos_ or "X", t.head.i + 1, t.dep_, bool(t.whitespace_)) for t in document]
+        words = [TreeWord(t.text, t.pos_ or "X", t.head.i + 1, t.dep_, bool(t.whitespace_)) for t in document]
         words[-1] = words[-1]._replace(space_after=True)
         yield [word._replace(head=0, deprel=ROOT) if word.head == n else word for n, word in enumerate(words, start=1)]
 

@@ -40,7 +40,7 @@ def draw_entities(text: str, entities: Sequence[Mapping[str, Any]], words: Itera
                 ACCENT if is_own else "none",
             )
             canvas.text(middle, top + 73 + 26 * tier, name, size=13, colour=ACCENT if is_own else INK)
-    return canvas.finish(", ".join(f"{one['word']}: {one['entity_group']}" for one in entities) or "No entities")
+    return canvas.finish(", ".join(f"{found['word']}: {found['entity_group']}" for found in entities) or "No entities")
 
 
 def _extent(start: int, end: int, line_start: int, line_end: int) -> tuple[float, float]:

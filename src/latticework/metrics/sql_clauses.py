@@ -74,8 +74,8 @@ class _Parser:
         named = {item.alias.lower(): item.this for item in node.expressions if item.alias}
 
         def terms(nodes: Sequence[exp.Expr]) -> tuple[Term | Column, ...]:
-            unaliased = (named.get(one.name.lower(), one) if _is_bare_name(one) else one for one in nodes)
-            return tuple(self._term(one, scope) for one in unaliased)
+            unaliased = (named.get(item.name.lower(), item) if _is_bare_name(item) else item for item in nodes)
+            return tuple(self._term(item, scope) for item in unaliased)
 
         def conditions(clause: str) -> Conditions:
             return self._conditions([node.args[clause].this] if node.args.get(clause) else [], scope)

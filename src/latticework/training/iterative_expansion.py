@@ -57,7 +57,7 @@ class IterativeExpansionTask(Task[IterativeExpansionPipeline]):
 
     def score(self, pipeline: IterativeExpansionPipeline, data: Dataset) -> dict[str, Any]:
         scores = pipeline.score("".join(data.to_dict()["conllu"]))
-        mean = sum(one["log_prob"] for one in scores) / sum(len(one["word_log_probs"]) for one in scores)
+        mean = sum(score["log_prob"] for score in scores) / sum(len(score["word_log_probs"]) for score in scores)
         return {"log_likelihood": mean, "perplexity_bound": math.exp(-mean), "support": len(scores)}
 
     def arguments(self, pipeline: IterativeExpansionPipeline) -> dict[str, Any]:

@@ -85,8 +85,8 @@ class KermTask(Task[KermPipeline]):
         run, qrels = rank(pipeline, data, knowledge=self.knowledge), qrels_of(data)
         if self.run_output:
             write_run(run, self.run_output)
-        predictions = [[{"id": one, "score": score} for one, score in run[query].items()] for query in qrels]
-        references = [[{"id": one, "grade": grade} for one, grade in grades.items()] for grades in qrels.values()]
+        predictions = [[{"id": passage, "score": score} for passage, score in run[query].items()] for query in qrels]
+        references = [[{"id": passage, "grade": grade} for passage, grade in qrels[query].items()] for query in qrels]
         return dict(RankingQuality().compute(predictions=predictions, references=references, min_grade=self.min_grade))
 
     def arguments(self, pipeline: KermPipeline) -> dict[str, Any]:
@@ -95,7 +95,7 @@ class KermTask(Task[KermPipeline]):
     def _group(self, example: Mapping[str, Any]) -> dict[str, Any]:
         grades = dict(zip(example["judged_ids"], example["grades"], strict=True))
         candidates = zip(example["passage_ids"], example["passages"], strict=True)
-        negatives = [text for one, text in candidates if grades.get(one, 0) < self.min_grade]
+        negatives = [text for passage, text in candidates if grades.get(passage, 0) < self.min_grade]
         return {"query": example["query"], "positives": example["positives"], "negatives": negatives}
 
     def _draw(self, batch: Mapping[str, list[Any]]) -> dict[str, list[Any]]:

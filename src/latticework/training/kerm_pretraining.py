@@ -57,10 +57,8 @@ class KermPretrainingTask(KermTask):
             for part in batched(examples, 32):
                 batch = collate(part).to(model.device)
                 output = model(**batch, num_items_in_batch=len(examples))
-                loss, right = (
-                    loss + output.loss.item(),
-                    right + (output.logits.argmax(-1) == batch["labels"]).sum().item(),
-                )
+                loss += output.loss.item()
+                right += (output.logits.argmax(-1) == batch["labels"]).sum().item()
         return {"log_likelihood": -loss, "relation_accuracy": 100 * right / len(examples), "support": len(examples)}
 
     def arguments(self, pipeline: KermPipeline) -> dict[str, Any]:
@@ -68,11 +66,8 @@ class KermPretrainingTask(KermTask):
 
 
 def _sentences(text: str) -> list[str]:
-    return [
-        one[start : start + MAX_SENTENCE]
-        for one in SENTENCE.findall(text)
-        for start in range(0, len(one), MAX_SENTENCE)
-    ]
+    sentences = SENTENCE.findall(text)
+    return [whole[start : start + MAX_SENTENCE] for whole in sentences for start in range(0, len(whole), MAX_SENTENCE)]
 
 
 def _relate(batch: Mapping[str, list[str]], others: list[str], draw: random.Random) -> dict[str, list[Any]]:

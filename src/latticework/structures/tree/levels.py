@@ -1,6 +1,6 @@
 """How a row of placeholders grows into a sentence. Training and generation take the same moves.
 
-Each placeholder carries what its subtree still owes: a plan, keywords and labels. From these follows the least number
+Each placeholder carries its subtree's plan and constraints: keywords and labels. From these follows the least number
 of words that can complete it, so a generator can refuse exactly the moves after which no sentence would be left.
 """
 
@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from latticework.structures.tree.trees import SUBWORD, Label, Node, Sentence, Word, covers
+from latticework.structures.tree.trees import SUBWORD, Label, Node, Sentence, TreeWord, covers
 
 Side = tuple[Label, ...]
 GOES_ON: Side = (Label(SUBWORD),)
 
 
-class Debt(NamedTuple):
+class Constraint(NamedTuple):
     """A keyword or a label that must appear. In training, `source` is where it does."""
 
     text: str
@@ -31,7 +31,7 @@ class Slot:
     parent: "Slot | None" = None
     rank: int = 0  # which piece of its word it is
     reach: int = 0  # the most hops that a new dependent on its right may have
-    debts: list[Debt] = field(default_factory=list)
+    constraints: list[Constraint] = field(default_factory=list)
     piece: int | None = None
     upos: str = "X"
 
@@ -46,9 +46,9 @@ class Slot:
 
     @property
     def cost(self) -> float:
-        """The least number of words that it will yet become, or infinity if it cannot pay its debts."""
-        labels = sum(debt.is_label for debt in self.debts)
-        extra = max(labels, len(self.debts) - labels - self.free)
+        """The least number of words that it will yet become, or infinity if it cannot meet its constraints."""
+        labels = sum(constraint.is_label for constraint in self.constraints)
+        extra = max(labels, len(self.constraints) - labels - self.free)
         return math.inf if extra and not self.plan.growing else self.plan.size - (self.rank > 0) + extra
 
     @property
@@ -60,13 +60,13 @@ class Slot:
 class Move(NamedTuple):
     """A placeholder's expansion. `keyword` becomes its word, and `right=None` is `Slot.closing`."""
 
-    keyword: Debt | None
+    keyword: Constraint | None
     left: Side
     right: Side | None
 
 
 def children_of(slot: Slot, move: Move, binary: bool) -> tuple[list[Slot], list[Slot]]:
-    """Return the placeholders to the left and right that a move makes, as yet without debts."""
+    """Return the placeholders to the left and right that a move makes, as yet without constraints."""
     plan, reach = slot.plan, int(binary)
     if plan.grows:
         left = [Slot(Node(label, grows=True), slot, reach=reach) for label in move.left]
@@ -83,11 +83,14 @@ def children_of(slot: Slot, move: Move, binary: bool) -> tuple[list[Slot], list[
     ]
 
 
-def unpaid(slot: Slot, move: Move, children: Sequence[Slot]) -> list[Debt]:
-    """Return the debts that a move hands down."""
+def unmet(slot: Slot, move: Move, children: Sequence[Slot]) -> list[Constraint]:
+    """Return the constraints that a move hands down."""
     names = [child.label.name for child in children]
-    left = [debt for debt in slot.debts if debt is not move.keyword]
-    return [debt for debt in left if not (debt.is_label and any(covers(debt.text, name) for name in names))]
+
+    def is_met(constraint: Constraint) -> bool:
+        return constraint is move.keyword or (constraint.is_label and any(covers(constraint.text, n) for n in names))
+
+    return [constraint for constraint in slot.constraints if not is_met(constraint)]
 
 
 def rounds_of(row: Sequence[Slot], rounds: int) -> Iterator[list[Slot]]:
@@ -128,6 +131,6 @@ def to_sentence(row: Sequence[Slot], forms: Sequence[str]) -> Sentence:
         return heads[slot]
 
     return [
-        Word(form, slot.upos, numbers[head] if (head := head_of(slot)) else 0, slot.label.name)
+        TreeWord(form, slot.upos, numbers[head] if (head := head_of(slot)) else 0, slot.label.name)
         for slot, form in zip(words, forms, strict=True)
     ]

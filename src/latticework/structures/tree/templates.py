@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from latticework.structures.tree.trees import ROOT, Node, Word, to_plan
+from latticework.structures.tree.trees import ROOT, Node, TreeWord, to_plan
 from latticework.structures.tree.usage import UNSEEN, Usage
 
 ITEM = re.compile(r"\[(?P<label>[^\[\]\s]+)\]|(?P<word>(?:\\\S|[^\s\[\]\\])+)|(?P<stray>\S)")
@@ -79,10 +79,10 @@ def plan_template(items: Sequence[Item], usage: Usage, allowed: Collection[str],
         )
         for top in tops
     )
-    sentence = [Word(items[index].text, "X", head, label) for index, head, label in sorted(arcs)]
+    sentence = [TreeWord(items[index].text, "X", head, label) for index, head, label in sorted(arcs)]
     free = [index for index, item in enumerate(items) if item.is_label]
     return to_plan(sentence, binary, free, growing=[index for index in free if index not in roots or len(items) == 1])
 
 
-def _joined(one: Parse, other: Parse, score: float = 0.0, *arcs: tuple[int, int, str]) -> Parse:
-    return one[0] + other[0] + score, (*one[1], *other[1], *arcs)
+def _joined(left: Parse, right: Parse, score: float = 0.0, *arcs: tuple[int, int, str]) -> Parse:
+    return left[0] + right[0] + score, (*left[1], *right[1], *arcs)

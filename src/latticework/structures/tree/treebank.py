@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from latticework.io.faults import reject
-from latticework.structures.tree.trees import Sentence, Word, check_tree
+from latticework.structures.tree.trees import Sentence, TreeWord, check_tree
 
 NO_SPACE = "SpaceAfter=No"
 
@@ -54,7 +54,7 @@ def to_text(sentence: Sentence) -> str:
     return "".join(parts)
 
 
-def _misc(word: Word) -> str:
+def _misc(word: TreeWord) -> str:
     return "_" if word.space_after else NO_SPACE
 
 
@@ -80,7 +80,7 @@ def _sentence(rows: list[tuple[int, list[str]]]) -> Sentence:
         else:
             is_inside = int(index) <= last
             words.append(
-                Word(
+                TreeWord(
                     form,
                     upos,
                     int(head),

@@ -9,7 +9,7 @@ SUBWORD = "subword"  # the label of a word's later pieces
 MAX_WORDS = 200
 
 
-class Word(NamedTuple):
+class TreeWord(NamedTuple):
     form: str
     upos: str
     head: int  # counted from 1; 0 for the root
@@ -18,7 +18,7 @@ class Word(NamedTuple):
     token: tuple[str, int] | None = None  # the multiword token that begins here, and its number of words
 
 
-Sentence = list[Word]
+Sentence = list[TreeWord]
 
 
 class Label(NamedTuple):
