@@ -21,7 +21,7 @@ from transformers.utils import logging
 
 from latticework.registry import FAMILY
 from latticework.training.arguments import training_arguments
-from latticework.training.budget import Budget
+from latticework.training.loop.budget import Budget
 from latticework.training.trainer import LatticeworkTrainer
 from latticework_cli.options import TaskName
 from latticework_cli.tasks import make_task

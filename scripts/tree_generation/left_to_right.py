@@ -16,8 +16,8 @@ from latticework.structures.tree.treebank import parse_conllu, to_text
 from latticework.structures.tree.trees import TreeWord
 from latticework.tokenization.base import pad_rows
 from latticework.tokenization.iterative_expansion import LATER
-from latticework.training.budget import Budget
-from latticework.training.muon import Muon
+from latticework.training.loop.budget import Budget
+from latticework.training.loop.muon import Muon
 
 MAX_PIECES = 64
 BATCH_SIZE, LEARNING_RATE = 64, 4e-3  # as in the recipe

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from latticework.training.muon import MOMENTUM, Muon, orthogonalize
+from latticework.training.loop.muon import MOMENTUM, Muon, orthogonalize
 
 SHAPES = [(8, 24), (24, 8)]
 

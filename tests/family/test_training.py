@@ -9,9 +9,9 @@ import pytest
 import torch
 from datasets import Dataset
 
-from latticework.training import budget
 from latticework.training.arguments import parse_arguments
 from latticework.training.folders import checkpoint_to_resume
+from latticework.training.loop import budget
 from latticework.training.run import hold_out, run_training
 from latticework.training.trainer import LatticeworkTrainer
 from tests.support.family import CASES, idle_parameters

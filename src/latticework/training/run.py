@@ -12,8 +12,8 @@ from transformers.trainer_callback import ExportableState
 from latticework.io.files import StrPath
 from latticework.registry import P, model_type_of
 from latticework.training.arguments import training_arguments
-from latticework.training.budget import Budget
 from latticework.training.folders import STATE_FILE, checkpoint_to_resume, reporting_full_disk
+from latticework.training.loop.budget import Budget
 from latticework.training.task import Task
 from latticework.training.trainer import LatticeworkTrainer
 

@@ -11,10 +11,10 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainingArguments
 
 from latticework.pipelines.base import LatticeworkPipeline
-from latticework.training.budget import Budget
-from latticework.training.muon import Muon, hidden_matrices
-from latticework.training.progress import ProgressDisplay
-from latticework.training.sampler import LengthSampler
+from latticework.training.loop.budget import Budget
+from latticework.training.loop.muon import Muon, hidden_matrices
+from latticework.training.loop.progress import ProgressDisplay
+from latticework.training.loop.sampler import LengthSampler
 from latticework.training.task import Task
 
 

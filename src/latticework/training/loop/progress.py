@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import Progress
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from latticework.training.budget import Budget
+from latticework.training.loop.budget import Budget
 
 
 class ProgressDisplay(TrainerCallback):
