@@ -1,14 +1,19 @@
 import ast
 import doctest
+import os
 import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 from transformers import pipeline
 
+import latticework
 from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
 from latticework.structures.graph import knowledge_graph
 from latticework.structures.lexicon import lexicon
@@ -16,11 +21,36 @@ from tests.support.family import ROOT, SHOP, close_to
 from tests.support.processes import run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MAY_IMPORT = {
-    "configuration": set(),
-    "tokenization": {"configuration"},
-    "modeling": {"configuration"},
-    "pipelines": {"configuration", "tokenization", "modeling"},
+PACKAGE = ROOT / "src/latticework"
+MODULES = [Path(folder, name) for folder, _, names in os.walk(ROOT / "src", followlinks=True) for name in names]
+MODULES = [path for path in MODULES if path.suffix == ".py"]
+FOLDERS = {path.parent for path in [*MODULES, *ROOT.glob("scripts/**/*.py"), *ROOT.glob("tests/**/*.py")]}
+LAYERS = [  # each may import from those above it
+    {"io", "text", "portable"},
+    {"structures"},
+    {"sql"},
+    {"configuration"},
+    {"hub"},
+    {"modeling", "tokenization"},
+    {"pipelines"},
+]
+RELEASED = {
+    "latticework": "Database KnowledgeGraph Lexicon draw_entities draw_query draw_ranking draw_tree skip_bad_records",
+    "latticework.lattice_ner": "Lexicon",
+    "latticework.text2sql": "Database",
+    "latticework.passage_rerank": "KnowledgeGraph",
+    "latticework.metrics.modules": "Bleu RankingQuality SpanF1 SqlAccuracy",
+    "latticework.training.flat": "FlatTask",
+    "latticework.training.kerm_models": "new_kerm",
+    "latticework.training.transe": "train_transe",
+    "latticework.demo.app": "launch",
+    "latticework_cli.main": "main",
+}
+STEMS = {
+    "lattice_ner": "Flat",
+    "text2sql": "ShadowGnn",
+    "passage_rerank": "Kerm",
+    "tree_generation": "IterativeExpansion",
 }
 FROM_WHEEL = """
 import sys
@@ -35,12 +65,41 @@ print(json.dumps(ner(arguments[1])))
 """
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_imports_point_one_way(folder):
-    for path in (ROOT / folder).glob("*.py"):
-        imports = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
-        own = {node.module.split(".")[1] for node in imports if node.module.startswith("latticework")}
-        assert own <= {folder, "portable", *MAY_IMPORT[folder]}, path
+def test_imports_point_one_way():
+    for depth, layer in enumerate(LAYERS):
+        for part in layer:
+            paths = [path for path in MODULES if path.with_suffix("").is_relative_to(PACKAGE / part)]
+            assert paths
+            for path in paths:
+                imported = re.findall(r"^ *(?:from|import) latticework\.?(\w*)", path.read_text("utf-8"), re.MULTILINE)
+                assert set(imported) <= {part}.union(*LAYERS[:depth]), path
+
+
+def test_each_folder_is_small_and_says_in_one_line_what_it_holds():
+    assert PACKAGE / "modeling/layers" in FOLDERS
+    for folder in FOLDERS:
+        assert len([path for path in folder.glob("*.py") if path.stem != "__init__"]) <= 18, folder
+        docstring = ast.get_docstring(ast.parse((folder / "__init__.py").read_bytes()))
+        assert docstring and "\n" not in docstring, folder
+
+
+def test_the_released_paths_stay():
+    for module, names in RELEASED.items():
+        assert all(callable(getattr(import_module(module), name)) for name in names.split())
+    assert set(RELEASED["latticework"].split()) <= set(latticework.__all__)
+    for entry, stem in STEMS.items():
+        for name in (stem + role for role in ("Config", "Model", "Tokenizer", "Collator", "Pipeline")):
+            assert name in latticework.__all__
+            assert getattr(latticework, name) is getattr(import_module(f"latticework.{entry}"), name)
+    assert all(os.access(ROOT / "scripts" / name, os.X_OK) for name in ("run", "test", "benchmark"))
+
+
+def test_the_modules_and_files_that_docs_and_cards_name_exist():
+    text = "\n".join(path.read_text("utf-8") for path in [*PAGES, *PACKAGE.glob("checkpoints/*/README.md")])
+    modules = re.findall(r"(?:-m |from `?)((?:scripts|latticework)\.[a-z_\d.]+\w)", text)
+    files = re.findall(r"[` ]((?:\w+/)+\w+\.py)`", text)
+    assert modules and all(map(find_spec, set(modules) - {"latticework.folder.module"}))
+    assert files and [file for file in files if not any((top / file).exists() for top in (ROOT, PACKAGE))] == []
 
 
 def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
@@ -51,11 +110,7 @@ def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
     with ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
         packed = set(archive.namelist())
-    modules = [
-        *(ROOT / "src").rglob("*.py"),
-        *(path for name in MAY_IMPORT for path in (ROOT / "src/latticework" / name).glob("*.py")),
-    ]
-    assert {path.relative_to(ROOT / "src").as_posix() for path in modules} <= packed
+    assert {path.relative_to(ROOT / "src").as_posix() for path in MODULES} <= packed
 
     offline = {"HF_HUB_OFFLINE": 1, "HF_HOME": tmp_path / "empty"}
     assert wheel.stat().st_size < 100e6
