@@ -41,6 +41,7 @@ class Requests:
     resume: bool
     processes: Processes
     drawing: Path | None = None
+    encoding: str | None = None
     failures: int = field(default=0, init=False)
     first_failure: Record = field(default_factory=dict, init=False)
 
@@ -95,18 +96,19 @@ class Requests:
             raise ValueError(f"{self.failures} of {done} requests failed. The first, {first['id']}: {first['error']}")
 
     def _lines(self) -> Iterator[Line]:
-        from latticework.io.files import stream_lines
+        from latticework.io import files, sheets, tables
 
         if self.input_file is None:
             return iter([Line(1, self.argument or "")])
-        return (_read_line(n, line) for n, line in enumerate(stream_lines(self.input_file), start=1) if line.strip())
+        if files.suffix_of(self.input_file) == ".xlsx":
+            lines = iter(tables.lines_of(sheets.read_content(self.input_file)))
+        else:
+            lines = files.stream_lines(self.input_file, self.encoding)
+        return (_read_line(number, line) for number, line in enumerate(lines, start=1) if line.strip())
 
     def _count(self) -> int | None:
         """Read a file through once, which also finds a fault in its encoding before the output is touched."""
-        from latticework.io.files import stream_lines
-
-        is_file = self.input_file is not None and self.input_file.is_file()
-        return sum(1 for line in stream_lines(self.input_file) if line.strip()) if self.input_file and is_file else None
+        return sum(1 for _ in self._lines()) if self.input_file and self.input_file.is_file() else None
 
     def _batches(self, pipeline: Pipeline, lines: Iterator[Line]) -> Iterator[list[Record]]:
         """Each process answers its part of a block. Gathered, the parts are in the order of the input."""

@@ -19,6 +19,7 @@ def distill_graph(
     width: Annotated[int, Option(min=1, help="The size of TransE's vectors.")] = 64,
     seed: Annotated[int, Option(min=0)] = 0,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Train TransE on a graph, and keep each head's most reliable triples."""
     from latticework import KnowledgeGraph
@@ -29,7 +30,7 @@ def distill_graph(
         raise ValueError(f"The output {output} exists already. Name another file.")
     if not output.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {output.parent} for the output.")
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         graph = KnowledgeGraph(graph_file)
     if not len(graph):
         raise ValueError(f"{graph_file} holds no triples.")

@@ -1,6 +1,7 @@
 """Reads the structures that a command names, and guards the files that it must not overwrite."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +9,12 @@ if TYPE_CHECKING:
     from latticework import Lexicon
 
 
-def reading(skip_bad_records: bool) -> AbstractContextManager[object]:
-    import latticework
+@contextmanager
+def reading(skip_bad_records: bool, encoding: str | None) -> Iterator[None]:
+    from latticework.io import faults, files
 
-    return latticework.skip_bad_records() if skip_bad_records else nullcontext()
+    with faults.skip_bad_records() if skip_bad_records else nullcontext(), files.default_encoding(encoding):
+        yield
 
 
 def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":

@@ -25,6 +25,7 @@ Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexi
 Databases = Annotated[str | None, Option(metavar="FILE|DIR|URL", help="The database, or Spider's folder of them.")]
 Parser = Annotated[str | None, Option(metavar="NAME", help="The spaCy model for raw text. Default: en_core_web_sm.")]
 SkipBadRecords = Annotated[bool, Option("--skip-bad-records", help="Leave bad records out, and count them.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="That of the text files. By default it is detected.")]
 Resume = Annotated[bool, Option("--resume", help="Keep the lines that --output has, and answer the rest.")]
 Knowledge = Annotated[Path | None, Option(metavar="FILE", help="Triples, or a glossary of two columns.")]
 Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run with each query's candidates.")]

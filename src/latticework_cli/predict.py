@@ -25,14 +25,15 @@ def lattice_ner(
     resume: options.Resume = False,
     save_drawing: options.SaveDrawing = None,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Find the names of people, places and organisations."""
     from latticework import draw_entities
     from latticework.registry import LATTICE_NER
 
-    requests = Requests(text, input_file, output, as_json, resume, Processes(device), save_drawing)
+    requests = Requests(text, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
     refuse_to_overwrite(output or save_drawing, input_file, lexicon)
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         words = read_lexicon(lexicon, force)
     ner = LATTICE_NER.load(model, device=requests.processes.device, lexicon=words)
     requests.answer(
@@ -65,17 +66,18 @@ def text2sql(
     resume: options.Resume = False,
     save_drawing: options.SaveDrawing = None,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Turn a question about a database into SQL."""
     from latticework import Database, draw_query
     from latticework.registry import TEXT2SQL
 
-    requests = Requests(question, input_file, output, as_json, resume, Processes(device), save_drawing)
+    requests = Requests(question, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
     if not database and input_file is None:
         raise ValueError("Name the database with --database FILE.")
     refuse_to_overwrite(output or save_drawing, input_file, *database or ())
     limits = {"min_score": min_score, "max_rows": max_rows, "timeout": timeout}
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         opened = database and Database(
             database[0] if len(database) == 1 else database, decimal=decimal, day_first=day_first
         )
@@ -103,17 +105,18 @@ def passage_rerank(
     resume: options.Resume = False,
     save_drawing: options.SaveDrawing = None,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Rank passages for a query, and show the paths that tie them to it."""
     from latticework import KnowledgeGraph, draw_ranking
     from latticework.corpora.ranking import read_passages
     from latticework.registry import PASSAGE_RERANK
 
-    requests = Requests(query, input_file, output, as_json, resume, Processes(device), save_drawing)
+    requests = Requests(query, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
     if passages is None and input_file is None:
         raise ValueError("Name the passages with --passages FILE.")
     refuse_to_overwrite(output or save_drawing, input_file, passages, knowledge)
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         given = {"passages": passages and read_passages(passages), "knowledge": knowledge and KnowledgeGraph(knowledge)}
     rerank = PASSAGE_RERANK.load(
         model,
@@ -148,13 +151,21 @@ def tree_generation(
     output: options.Output = None,
     resume: options.Resume = False,
     save_drawing: options.SaveDrawing = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Generate sentences with their dependency trees."""
     from latticework import draw_tree
     from latticework.registry import TREE_GENERATION
 
     requests = Requests(
-        template if input_file else template or "", input_file, output, as_json, resume, Processes(device), save_drawing
+        template if input_file else template or "",
+        input_file,
+        output,
+        as_json,
+        resume,
+        Processes(device),
+        save_drawing,
+        encoding,
     )
     refuse_to_overwrite(output, input_file)
     controls = {"keywords": keyword, "require": require, "ban": ban, "min_words": min_words, "max_words": max_words}

@@ -39,6 +39,7 @@ def train(
     pretrain: Annotated[bool, Option("--pretrain", help="passage-rerank: pre-train on plain text.")] = False,
     parser: options.Parser = None,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
     epochs: Annotated[int | None, Option(min=1, help="Passes over the data, at most.")] = None,
     batch_size: Annotated[int | None, Option(min=1)] = None,
     learning_rate: Annotated[float | None, Option(min=0)] = None,
@@ -58,7 +59,7 @@ def train(
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "pretrain": pretrain}
     arguments = {"seed": seed, "num_train_epochs": epochs, "per_device_train_batch_size": batch_size}
     chosen = arguments | {"learning_rate": learning_rate} | parse_arguments(settings or ())
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, parser=parser, **ranking)
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])
         examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
@@ -83,6 +84,7 @@ def evaluate(
     run_output: Annotated[Path | None, Option(metavar="FILE", help="Write the ranking here, as a TREC run.")] = None,
     parser: options.Parser = None,
     skip_bad_records: options.SkipBadRecords = False,
+    encoding: options.Encoding = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
@@ -90,7 +92,7 @@ def evaluate(
     refuse_to_overwrite(run_output, data, run, knowledge)
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
     own = {"lexicon": lexicon, "force": force, "database": database, "parser": parser}
-    with reading(skip_bad_records):
+    with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=False, **own, **ranking)
         examples = task.read_for("test", data)
     scores = task.score(task.member.load(model, device=device), examples)

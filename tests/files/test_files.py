@@ -5,6 +5,7 @@ import json
 from tempfile import NamedTemporaryFile
 from unittest.mock import patch
 
+import pandas as pd
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 from hypothesis import given
@@ -62,7 +63,6 @@ FAULTY = {  # a reader, a file's name, and its text with two good records and a 
     "columns": (read_ner, "a.txt", "京 O\n\n海 ???\n\n津 O\n"),
     "spans": (read_ner, "a.jsonl", '{"text": "a", "entities": []}\n' * 2 + '{"text": "a", "entities": [[0, 9, "X"]]}'),
     "syntax": (read_passages, "a.jsonl", '{"text": "a"}\n\n{"text": \n{"text": "b"}'),
-    "array": (read_passages, "a.json", '[\n{"text": "a"},\n{"txt": "b"},\n{"text": "c"}]'),
     "cells": (read_passages, "a.csv", "id,text\n1,a\n2,b,c\n3,d"),
     "pairs": (lambda path: read_sql_pairs(path, SHOP), "a.csv", "question,sql\na,b\nc,\nd,e"),
     "run": (read_run, "a.trec", "1 Q0 a 1 2 x\n2 Q0 a 1 2 x\n3 Q0 a\n"),
@@ -101,12 +101,65 @@ def test_every_form_of_a_table_gives_the_same(kind, form, tmp_path):
     assert read(write_table(tmp_path / "mine", rows, form)) == expected
 
 
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_dataframe_is_a_table(kind):
+    read, (header, *rows), expected = TABLES[kind]
+    assert read(pd.DataFrame(rows, columns=header)) == expected
+
+
+def test_a_dataframe_may_hold_lists_and_its_column_names_are_never_data():
+    frame = pd.DataFrame({"text": [TEXT], "entities": [NAMES]})
+    assert sentences_of(read_ner(frame)) == [(TEXT, NAMES)]
+    assert dict(Lexicon(pd.DataFrame({"firm": ["青禾"], "kind": ["ORG"]}))) == {"青禾": "ORG"}
+    assert list(KnowledgeGraph(pd.DataFrame([["PO", "order"]]))) == [("PO", "synonym_of", "order")]
+
+
 @pytest.mark.parametrize(
-    ("encoding", "text"), [("big5", "臺灣的天氣很好，我們今天去臺北開會。"), ("cp1252", "The café’s crème costs €5.")]
+    ("encoding", "text", "guess"),
+    [
+        ("big5", "臺灣的天氣很好，我們今天去臺北開會。", "big5hkscs"),
+        ("cp950", "高雄\tLOC", "big5hkscs"),
+        ("cp950", "宏碁\tORG\n恒生銀行\tORG\n陳大文\tPER", "big5hkscs"),
+        ("cp932", "name,city\n田中,東京\nさくら,大阪", "cp932"),
+        ("cp1252", "The café’s crème costs €5.", "cp1252"),
+        ("cp1252", "item,price\nTea,£5", "cp1252"),
+        ("cp1252", "term,meaning\n" + "T,plain words\n" * 60 + "X,Nestlé®", "cp1252"),
+        ("utf-8", "a,b\n" * 300_000 + "café", None),
+    ],
+    ids=range(8),
 )
-def test_legacy_encodings(encoding, text, tmp_path):
-    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert files.read_lines(tmp_path / "a.txt") == [text]
+def test_an_encoding_is_detected_and_a_guess_is_named(encoding, text, guess, tmp_path, caplog):
+    (tmp_path / "a.txt").write_text(text + "\n", encoding, newline="\r\n")
+    assert files.read_lines(tmp_path / "a.txt") == list(files.stream_lines(tmp_path / "a.txt")) == text.split("\n")
+    assert (f"read as {guess}" in caplog.text and "encoding=" in caplog.text) if guess else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("Łódź,LOC", Lexicon),
+        ("Łódź,city", KnowledgeGraph),
+        ("text\nŁódź", read_passages),
+        ("query,positive,negative\nŁódź,a,b", read_ranking),
+        ("text,label\nŁódź,[]", read_ner),
+        ("question,sql\nŁódź,a", lambda path, encoding: read_sql_pairs(path, SHOP, encoding=encoding)),
+        (SENTENCE.format(0).replace("Hi", "Łódź"), read_trees),
+        ("Łódź\n1", lambda path, encoding: Database(path, encoding=encoding).schema.types),
+    ],
+)
+def test_every_reader_takes_an_encoding(text, read, tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(text, "cp1250")
+    assert "Łódź" in str(list(read(tmp_path / "a.csv", encoding="cp1250")))
+    assert not caplog.text
+    for wrong in ("utf-8", "no-such"):
+        with pytest.raises(ValueError, match=f"a.csv cannot be read as {wrong}"):
+            read(tmp_path / "a.csv", encoding=wrong)
+
+
+def test_a_bad_record_of_an_array_is_named_by_its_number(tmp_path):
+    (tmp_path / "a.json").write_text('[\n{"text": "a"},\n{"txt": "b"}]')
+    with pytest.raises(ValueError, match=r"a\.json, record 2"):
+        read_passages(tmp_path / "a.json")
 
 
 @given(

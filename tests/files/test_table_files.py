@@ -1,14 +1,18 @@
 """CSV and xlsx files as a database."""
 
+import csv
+import io
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from latticework import Database
+from latticework.io.tables import read_rows
 from tests.support.spreadsheets import FORMS, write_table, write_workbook
 
 HEADER = ["Product name", "Price", "Code", "Sold on"]
@@ -103,6 +107,44 @@ def test_sheets_and_files_join_and_are_read_again_when_they_change(sql, tmp_path
 def test_no_row_is_lost_and_no_cell_misread(text, rows, tmp_path):
     (tmp_path / "t.csv").write_text(text)
     assert cells(tmp_path / "t.csv") == rows
+
+
+@pytest.mark.parametrize("form", ["plain", "workbook"])
+@pytest.mark.parametrize(
+    ("title", "margin"),
+    [
+        ([["Exported:", "2024-03-01"]], []),
+        ([["Prepared by", "Finance"]], []),
+        ([["Sales 2024"], ["Prepared by", "Finance"], []], []),
+        ([["Sales 2024", None, "March"], []], []),
+        ([[], ["Sales 2024"], []], [None]),
+    ],
+)
+def test_the_header_is_found_below_a_title(title, margin, form, tmp_path):
+    table = [["name", "city", "amount"], ["A", "Oslo", 5], ["B", "Rome", 7]]
+    path = write_table(tmp_path / "t", [margin + row for row in title + table], form)
+    assert Database(path).source.run("SELECT * FROM t", 9, 60)[:2] == (table[0], table[1:])
+
+
+def test_a_first_row_of_data_does_not_become_the_header_silently(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("Rex,dog,4\nTib,cat,2\nPip,bird,1\n")
+    Database(tmp_path / "t.csv")
+    assert "line 1: taken for the header" in caplog.text
+
+
+@given(st.lists(st.lists(st.text('a,;"\n é', max_size=4).map("x{}x".format), max_size=4), max_size=8))
+def test_ragged_rows_come_back_with_the_lines_that_the_csv_module_gives(rows):
+    text, expected = io.StringIO(), []
+    for row in rows:
+        expected += [(text.getvalue().count("\n") + 1, row)] if row else []
+        csv.writer(text, lineterminator="\n").writerow(row)
+    assert read_rows(text.getvalue(), "t", ",") == expected
+
+
+def test_dataframes_are_tables():
+    frame = pd.DataFrame({"id": [1, 2], "price": [1.125, None], "day": pd.to_datetime(["2024-05-01", None])})
+    rows = [[1, 1.125, "2024-05-01"], [2, None, None]]
+    assert cells(frame, "data") == cells({"t": frame.set_index("id")}) == rows
 
 
 def test_a_stray_comma_makes_no_header(tmp_path):

@@ -9,7 +9,8 @@ from latticework.corpora.conll import read_columns
 from latticework.corpora.ner_records import has_header, read_annotations
 from latticework.corpora.records import is_json, read_records
 from latticework.corpora.splits import is_dataset
-from latticework.io.files import StrPath, read_lines
+from latticework.io.sheets import DataFrame, TableSource, read_content
+from latticework.io.tables import lines_of
 from latticework.text.tags import Entity
 
 Sentence = tuple[str, list[Entity]]
@@ -18,11 +19,11 @@ ENTITY = {"start": Value("int64"), "end": Value("int64"), "label": Value("string
 FEATURES = Features({"text": Value("string"), "entities": List(ENTITY)})
 
 
-def read_ner(path: StrPath) -> Dataset:
+def read_ner(path: TableSource, encoding: str | None = None) -> Dataset:
     """Read a file of columns, or records in one of the forms that `ner_records` knows; the content tells which."""
-    lines = None if is_dataset(path) else read_lines(path)
-    if lines is None or is_json(lines) or has_header(lines):
-        sentences = list(read_annotations(read_records(path, lines, strip=False), path))  # offsets count spaces
+    content = None if is_dataset(path) else read_content(path, encoding)
+    if content is None or isinstance(path, DataFrame) or is_json(content) or has_header(lines := lines_of(content)):
+        sentences = list(read_annotations(read_records(path, content, strip=False), path))  # offsets count spaces
     else:
         sentences = list(read_columns(lines, path))
     if not sentences:

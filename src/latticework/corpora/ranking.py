@@ -11,8 +11,9 @@ from datasets import Dataset, Features, List, Value
 from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
 from latticework.io.faults import checking, reject
-from latticework.io.files import StrPath, read_lines, suffix_of
-from latticework.io.tables import MAX_TITLE, read_rows
+from latticework.io.files import StrPath, default_encoding, suffix_of
+from latticework.io.sheets import DataFrame, TableSource, read_content
+from latticework.io.tables import MAX_TITLE, lines_of, read_rows
 
 TEXTS = List(Value("string"))
 FEATURES = Features(
@@ -30,7 +31,12 @@ MAX_POSITIVES = 16  # per query, the best graded
 
 
 def read_ranking(
-    path: StrPath, split: str = "test", run: StrPath | None = None, depth: int = 100, min_grade: int = 1
+    path: TableSource,
+    split: str = "test",
+    run: StrPath | None = None,
+    depth: int = 100,
+    min_grade: int = 1,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read a BEIR folder, one of its `qrels/SPLIT.tsv` files, or rows of query, positive and negative.
 
@@ -40,7 +46,7 @@ def read_ranking(
         depth: Candidates per query.
         min_grade: The lowest grade of a relevant passage.
     """
-    source, path = path, Path(path).expanduser()
+    source, path = path, Path("DataFrame" if isinstance(path, DataFrame) else path).expanduser()
     if path.is_dir() and not is_dataset(source):
         splits = sorted((path / "qrels").glob("*.tsv*"))
         named = [file for file in splits if _stem(file) == split or (len(splits) == 1 and split == "test")]
@@ -48,27 +54,28 @@ def read_ranking(
             raise ValueError(f"{path} has no qrels/{split}.tsv. Name one of its qrels files, or another folder.")
         path = named[0]
     is_beir = path.parent.name == "qrels"
-    examples = list(_read_beir(path, run, depth, min_grade) if is_beir else _read_rows(source))
+    with default_encoding(encoding):
+        examples = list(_read_beir(path, run, depth, min_grade) if is_beir else _read_rows(source))
     if not examples:
         raise ValueError(f"{path} holds no judged queries.")
     return Dataset.from_list(examples, features=FEATURES)
 
 
-def read_passages(path: StrPath) -> list[str | dict[str, Any]]:
+def read_passages(path: TableSource, encoding: str | None = None) -> list[str | dict[str, Any]]:
     """Read records with a "text" from JSON, a table or a dataset; from any other file, a passage a line."""
-    if not is_dataset(path) and suffix_of(path) not in RECORD_SUFFIXES:
-        return [line for line in read_lines(path) if line.strip()]
+    if not (is_dataset(path) or isinstance(path, DataFrame) or suffix_of(path) in RECORD_SUFFIXES):
+        return [line for line in lines_of(read_content(path, encoding)) if line.strip()]
     passages: list[str | dict[str, Any]] = []
-    for place, record in read_records(path):
+    for place, record in read_records(path, encoding=encoding):
         with checking(path, place):
             passages.append(record | {"text": text_of(record, "text", "passage", "content", "contents")})
     return passages
 
 
-def read_run(path: StrPath) -> dict[str, list[str]]:
+def read_run(path: TableSource, encoding: str | None = None) -> dict[str, list[str]]:
     """Return each query's passages, in the order of the rank column, and then of the score."""
     ranked: dict[str, list[tuple[int, float, str]]] = defaultdict(list)
-    for number, line in enumerate(read_lines(path), start=1):
+    for number, line in enumerate(lines_of(read_content(path, encoding)), start=1):
         match line.split():
             case [query, _, passage, rank, score, *_] if rank.isdecimal() and SCORE.fullmatch(score):
                 ranked[query].append((int(rank), -float(score.replace(",", ".")), passage))
@@ -84,13 +91,14 @@ def write_run(run: Mapping[str, Mapping[str, float]], path: StrPath) -> None:
                 file.write(f"{query} Q0 {passage} {rank} {scores[passage]} latticework\n")
 
 
-def read_qrels(path: StrPath) -> dict[str, dict[str, int]]:
+def read_qrels(path: TableSource, encoding: str | None = None) -> dict[str, dict[str, int]]:
     """Read BEIR's three columns, under their header, or TREC's four."""
     qrels: dict[str, dict[str, int]] = defaultdict(dict)
-    lines, is_below_header, order = read_lines(path), False, list[int]()
-    for index, (number, row) in enumerate(read_rows(lines, path)):
+    content = read_content(path, encoding)
+    lines, is_below_header, order = ["", *lines_of(content)], False, list[int]()
+    for index, (number, row) in enumerate(read_rows(content, path)):
         row = [row[column] for column in order] if order and len(row) > max(order) else row
-        readings = [list(filter(None, row)), [] if order else lines[number - 1].split()]
+        readings = [list(filter(None, row)), [] if order else lines[number].split()]
         cells = next((reading for reading in readings if len(reading) in (3, 4) and GRADE.fullmatch(reading[-1])), None)
         is_trec = any(len(reading) == 4 and reading[1] in ("0", "Q0") for reading in readings)
         is_title = index <= MAX_TITLE and not is_trec
@@ -150,7 +158,7 @@ def _grades_of(record: Record) -> dict[str, int]:
     return grades
 
 
-def _read_rows(path: StrPath) -> Iterator[dict[str, Any]]:
+def _read_rows(path: TableSource) -> Iterator[dict[str, Any]]:
     """Rows with the same query are merged."""
     queries: dict[str, dict[str, int]] = defaultdict(dict)
     for place, record in read_records(path):

@@ -2,43 +2,42 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from latticework.corpora.splits import is_dataset, read_split
 from latticework.io.faults import reject
-from latticework.io.files import StrPath, read_lines
-from latticework.io.tables import read_grid
+from latticework.io.sheets import Sheet, TableSource, read_content
+from latticework.io.tables import read_table
 
 Record = dict[str, Any]
 
 RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
-JSON_START = re.compile(r"""\[\s*(?:[\[\]{"]|$)|\{\s*(?:"|$)""")
-BLANKS = re.compile(r"\s*")
+JSON_START = re.compile(r"""\s*(?:(?P<array>\[)[ \t]*(?:[\[\]{"\n]|$)|\{[ \t]*(?:["\n]|$))""")
 TOO_DEEP = "the JSON is nested too deeply."
 
 
-def is_json(lines: Sequence[str]) -> bool:
-    return bool(JSON_START.match(next(filter(str.strip, lines), "").strip()))
+def is_json(content: str | Sheet) -> bool:
+    return isinstance(content, str) and bool(JSON_START.match(content))
 
 
 def read_records(
-    source: StrPath, lines: Sequence[str] | None = None, strip: bool = True
+    source: TableSource, content: str | Sheet | None = None, strip: bool = True, encoding: str | None = None
 ) -> Iterator[tuple[str, Record]]:
-    """Yield each record with its place, such as "line 3". Give the file's `lines` if they have been read already.
+    """Yield each record with its place, such as "line 3". Give the file's `content` if it has been read already.
 
     A table's headers are put in lower case, and its cells are stripped if `strip` says so.
     """
     found: Iterator[tuple[str, object]]
-    if lines is None and is_dataset(source):
-        found = ((f"row {number}", row) for number, row in enumerate(read_split(source), start=1))
+    if content is None and is_dataset(source):
+        found = ((f"row {number}", row) for number, row in enumerate(read_split(str(source)), start=1))
     else:
-        lines = read_lines(source) if lines is None else lines
-        first = next(filter(str.strip, lines), "").strip()
-        read = partial(_table, strip=strip) if not is_json(lines) else _array if first[0] == "[" else _json_lines
-        found = read(lines, source)
+        content = read_content(source, encoding) if content is None else content
+        if isinstance(content, str) and (start := JSON_START.match(content)):
+            found = _array(content, source) if start["array"] else _json_lines(content, source)
+        else:
+            found = _table(content, source, strip)
     for place, record in found:
         if isinstance(record, dict):
             yield place, record
@@ -62,8 +61,8 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _json_lines(lines: Sequence[str], path: StrPath) -> Iterator[tuple[str, object]]:
-    for number, line in enumerate(lines, start=1):
+def _json_lines(text: str, path: object) -> Iterator[tuple[str, object]]:
+    for number, line in enumerate(text.split("\n"), start=1):
         try:
             if line.strip():
                 yield f"line {number}", json.loads(line)
@@ -73,33 +72,18 @@ def _json_lines(lines: Sequence[str], path: StrPath) -> Iterator[tuple[str, obje
             reject(path, number, TOO_DEEP if isinstance(error, RecursionError) else error)
 
 
-def _array(lines: Sequence[str], path: StrPath) -> Iterator[tuple[str, object]]:
-    """Parse item by item, to know the line of each. Past a fault in the syntax, nothing can be read."""
-    text, decoder, number = "\n".join(lines), json.JSONDecoder(), 0
-    position, counted, line = _past_blanks(text, text.index("[") + 1), 0, 1
+def _array(text: str, path: object) -> Iterator[tuple[str, object]]:
     try:
-        while not text.startswith("]", position):
-            line, counted, number = line + text.count("\n", counted, position), position, number + 1
-            item, position = decoder.raw_decode(text, position)
-            yield f"line {line}, record {number}", item
-            if not text.startswith((",", "]"), position := _past_blanks(text, position)):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
-            position = _past_blanks(text, position + (text[position] == ","))
-        if text[position + 1 :].strip():
-            raise json.JSONDecodeError("Extra data", text, _past_blanks(text, position + 1))
+        return ((f"record {number}", item) for number, item in enumerate(json.loads(text), start=1))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:
-        raise ValueError(f"{path}, line {line}: {TOO_DEEP}") from error
+        raise ValueError(f"{path}: {TOO_DEEP}") from error
 
 
-def _past_blanks(text: str, position: int) -> int:
-    return match.end() if (match := BLANKS.match(text, position)) else position
-
-
-def _table(lines: Sequence[str], path: StrPath, strip: bool) -> Iterator[tuple[str, object]]:
-    grid = read_grid(lines, path, strip)
-    header = [name.lower() for name in grid.header]
+def _table(content: str | Sheet, path: object, strip: bool) -> Iterator[tuple[str, object]]:
+    names, body = read_table(content, path, strip)
+    header = [name.lower() for name in names]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path} has two columns called {repeated[0]!r}. Give them names of their own.")
-    return ((f"line {number}", dict(zip(header, cells, strict=True))) for number, cells in grid.rows)
+    return ((f"line {number}", dict(zip(header, cells, strict=True))) for number, *cells in body.itertuples())

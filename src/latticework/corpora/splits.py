@@ -6,6 +6,7 @@ One is named as `DATA`, `DATA:SPLIT` or `DATA:CONFIG:SPLIT`.
 import logging
 import re
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +25,9 @@ SAVED = ("state.json", "dataset_dict.json")  # by `save_to_disk`
 SPLITS = {"train": ("train",), "dev": ("validation", "dev"), "test": ("test", "validation", "dev")}  # by purpose
 
 
-def is_dataset(source: StrPath) -> bool:
+def is_dataset(source: object) -> bool:
+    if not isinstance(source, str | PathLike):
+        return False
     name = _address(source)["name"]
     path = Path(name).expanduser()
     if path.is_dir():

@@ -8,30 +8,35 @@ from latticework.corpora.records import Record, read_records, text_of
 from latticework.corpora.splits import Purpose, is_dataset
 from latticework.io.faults import checking
 from latticework.io.files import StrPath
+from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.sources.opening import is_url, table_files
 
 FEATURES = Features(dict.fromkeys(["question", "query", "database"], Value("string")))
 SPIDER_FILES = {"train": ("train_spider", "train_others", "train"), "dev": ("dev",), "test": ("dev",)}  # by purpose
 
 
-def read_sql_pairs(path: StrPath, database: StrPath | None = None, purpose: Purpose = "test") -> Dataset:
+def read_sql_pairs(
+    path: TableSource, database: StrPath | None = None, purpose: Purpose = "test", encoding: str | None = None
+) -> Dataset:
     """Read questions with their SQL from records, or from the files of Spider's folder that serve the `purpose`.
 
     Args:
         database: What all questions are about, or Spider's folder of `NAME/NAME.sqlite`, which a record's `db_id`
             picks from. By default, the folder `database` beside the questions.
     """
-    files, folder = [path], Path(path).expanduser()
+    files: list[TableSource] = [path]
+    folder = Path("DataFrame" if isinstance(path, DataFrame) else path).expanduser()
     if folder.is_dir() and not is_dataset(path):
         files = [file for name in SPIDER_FILES[purpose] for file in sorted(folder.glob(f"{name}.json*"))]
         if not files:
             raise FileNotFoundError(f"{path} has no {SPIDER_FILES[purpose][0]}.json. Name the file of questions.")
+    database = database or (folder if folder.is_dir() else folder.parent) / "database"
     examples = []
     for file in files:
-        for place, record in read_records(file):
+        for place, record in read_records(file, encoding=encoding):
             with checking(file, place):
                 pair = _pair(record)
-                found = _database(record, database or Path(file).parent / "database", f"{file}, {place}")
+                found = _database(record, database, f"{file}, {place}")
                 examples.append(pair | {"database": found})
     if not examples:
         raise ValueError(f"{path} holds no questions.")

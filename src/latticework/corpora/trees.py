@@ -9,7 +9,9 @@ from datasets import Dataset
 from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
 from latticework.io.faults import checking, reject
-from latticework.io.files import StrPath, read_lines, suffix_of
+from latticework.io.files import suffix_of
+from latticework.io.sheets import TableSource, read_content
+from latticework.io.tables import lines_of
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
 from latticework.structures.tree.trees import MAX_WORDS, ROOT, Sentence, TreeWord
 
@@ -17,12 +19,13 @@ CONLLU_LINE = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(
 PARSER = "en_core_web_sm"
 
 
-def read_trees(path: StrPath, parser: str = PARSER) -> Dataset:
+def read_trees(path: TableSource, parser: str = PARSER, encoding: str | None = None) -> Dataset:
     """Read CoNLL-U, raw text with a sentence a line, or records of either; the content tells which."""
-    lines = None if is_dataset(path) else read_lines(path)
-    is_conllu = CONLLU_LINE.match(next((line for line in lines or () if line.strip() and line[0] != "#"), ""))
-    if lines is None or (suffix_of(path) in RECORD_SUFFIXES and not is_conllu):
-        sentences = _from_records(read_records(path, lines), path, parser)
+    content = None if is_dataset(path) else read_content(path, encoding)
+    lines = [] if content is None else lines_of(content)
+    is_conllu = CONLLU_LINE.match(next((line for line in lines if line.strip() and line[0] != "#"), ""))
+    if not is_conllu and (not isinstance(content, str) or suffix_of(path) in RECORD_SUFFIXES):
+        sentences = _from_records(read_records(path, content), path, parser)
     elif is_conllu or ".conll" in str(path).lower():
         sentences = parse_conllu(lines, path)
     else:
@@ -36,7 +39,7 @@ def sentences_of(data: Dataset) -> list[Sentence]:
     return [sentence for text in data.to_dict()["conllu"] for sentence in parse_conllu(text.split("\n"))]
 
 
-def parse_text(texts: Iterable[tuple[int | str, str]], path: StrPath, parser: str = PARSER) -> Iterator[Sentence]:
+def parse_text(texts: Iterable[tuple[int | str, str]], path: object, parser: str = PARSER) -> Iterator[Sentence]:
     """Parse each text, which comes with its place in the file, as one sentence."""
     try:
         import spacy
@@ -63,7 +66,7 @@ def parse_text(texts: Iterable[tuple[int | str, str]], path: StrPath, parser: st
         yield [word._replace(head=0, deprel=ROOT) if word.head == n else word for n, word in enumerate(words, start=1)]
 
 
-def _from_records(records: Iterable[tuple[str, Record]], path: StrPath, parser: str) -> Iterator[Sentence]:
+def _from_records(records: Iterable[tuple[str, Record]], path: object, parser: str) -> Iterator[Sentence]:
     texts = []
     for place, record in records:
         with checking(path, place):

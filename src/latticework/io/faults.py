@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
+from typing import Any
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ def is_skipping() -> bool:
 
 def reject(source: object, place: int | str, cause: object) -> None:
     """Report a bad record at a line, or at a place such as "row 3". If this returns, the caller goes on without it."""
-    message = f"{source}, {f'line {place}' if isinstance(place, int) else place}: {cause}"
+    name = "The DataFrame" if hasattr(source, "columns") else source
+    message = f"{name}, {f'line {place}' if isinstance(place, int) else place}: {cause}"
     if (skipped := _SKIPPED.get()) is None:
         raise ValueError(message)
     skipped.append(message)
@@ -47,6 +50,14 @@ def checking(source: object, place: int | str) -> Iterator[None]:
         yield
     except ValueError as error:
         reject(source, place, error)
+
+
+def require(module: str) -> Any:
+    """Import a library that a checkpoint's code must load without."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This input needs {module}: pip install {module.partition('.')[0]}") from error
 
 
 def without_password(text: object) -> str:

@@ -2,33 +2,39 @@
 
 import gzip
 import logging
-import re
 import zlib
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE, getincrementaldecoder
 from collections.abc import Iterator
-from contextlib import suppress
-from io import IncrementalNewlineDecoder
-from itertools import chain, islice
+from contextlib import contextmanager
+from contextvars import ContextVar
+from io import BufferedReader, BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 
-from latticework.io.faults import is_skipping, without_password
-from latticework.io.workbooks import ZIP_MAGIC, read_sheets
+from latticework.io.faults import is_skipping, require, without_password
 
 logger = logging.getLogger(__name__)
 
 StrPath = str | PathLike[str]
 
 MAX_BYTES = 2**30  # of a file that is read whole, once unpacked
-MAX_STREAMED_LINE = 100_000_000  # characters
+MAX_LINE = 100_000_000  # characters, of a file that is streamed
 CHUNK = 2**22
-GZIP_MAGIC, OLD_OFFICE_MAGIC = b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
-STRICT_ENCODINGS = ["utf_8", "cp1252", "gb2312"]  # cp1252 counts only if all beyond ASCII is WESTERN
-LOOSE_ENCODINGS = ["gb18030", "big5", "cp1252"]
-WESTERN = re.compile(
-    r"(?<=[A-Za-z])[ß-ÿœ]{1,2}|[À-ÿ](?=[a-z])|[“‘](?=[!-~])|(?<=[!-~])[”’]|(?<![^ -~])[–—€£°à](?![^ -~])"
-)
-WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+GZIP_MAGIC = b"\x1f\x8b"
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+LEGACY = ("gb18030", "big5hkscs", "cp1252", "cp1251", "cp932", "cp949")  # with cp1250 too, a £ would become Ł
+NAME_IT = "Name its encoding with encoding= or --encoding."
+
+_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
+
+
+@contextmanager
+def default_encoding(encoding: str | None) -> Iterator[None]:
+    """Within this block, readers that are given no encoding take this one."""
+    token = _ENCODING.set(encoding or _ENCODING.get())
+    try:
+        yield
+    finally:
+        _ENCODING.reset(token)
 
 
 def existing_file(path: StrPath) -> Path:
@@ -40,104 +46,69 @@ def existing_file(path: StrPath) -> Path:
     return path
 
 
-def version_of(path: Path) -> tuple[int, ...]:
+def version_of(path: Path) -> tuple[object, ...]:
     """Return what changes when a file does, or what is read of it, as a key for caches."""
     status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, is_skipping()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, is_skipping(), _ENCODING.get()
 
 
-def suffix_of(path: StrPath) -> str:
+def suffix_of(path: object) -> str:
     """Return the lower-case suffix, or the one before `.gz`."""
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
-def read_lines(path: StrPath) -> list[str]:
-    """Return the file's lines without their ends. Unlike `splitlines`, only CR and LF end a line.
-
-    A workbook gives the rows of its first sheet, with tabs between the cells.
-    """
-    return list(_lines(iter([read_bytes(path)]), path)) or [""]
-
-
-def stream_lines(path: StrPath) -> Iterator[str]:
-    """Yield the lines of a file of any size, in constant memory. Its first chunk decides the encoding."""
-    return _lines(_chunks(existing_file(path)), path)
-
-
 def read_bytes(path: StrPath) -> bytes:
     """Return the whole file, unpacked if it is gzipped."""
-    file, chunks = existing_file(path), []
-    size = file.stat().st_size
-    for chunk in _chunks(file) if size <= MAX_BYTES else ():
-        chunks.append(chunk)
-        if (size := sum(map(len, chunks))) > MAX_BYTES:
-            break
-    if size > MAX_BYTES:
+    with _unpacked(path) as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
         raise ValueError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes. Split it.")
-    return b"".join(chunks)
+    return data
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def decode(data: bytes, path: StrPath, encoding: str | None = None) -> str:
+    """Return a file's text, with LF for every line end."""
+    with _as_text(BytesIO(data), data, path, encoding) as file:
+        return file.read().removeprefix("\ufeff").replace("\n\ufeff", "\n")  # joined files keep their marks
+
+
+def read_lines(path: StrPath, encoding: str | None = None) -> list[str]:
+    """Return the file's lines without their ends. Unlike `splitlines`, only CR and LF end a line."""
+    return decode(read_bytes(path), path, encoding).removesuffix("\n").split("\n")
+
+
+def stream_lines(path: StrPath, encoding: str | None = None) -> Iterator[str]:
+    """Yield the lines of a file of any size, in constant memory. Its first chunk decides the encoding."""
+    with _unpacked(path) as stored, _as_text(stored, stored.peek(), path, encoding) as file:
+        while line := file.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise ValueError(f"{path} has a line beyond the limit of {MAX_LINE:,} characters.")
+            yield line.removesuffix("\n").lstrip("\ufeff")
+
+
+@contextmanager
+def _unpacked(path: StrPath) -> Iterator[BufferedReader]:
     try:
-        with path.open("rb") as stored:
-            file = gzip.GzipFile(fileobj=stored) if stored.peek().startswith(GZIP_MAGIC) else stored
-            yield from iter(lambda: file.read(CHUNK), b"")
+        with existing_file(path).open("rb") as file:
+            yield BufferedReader(gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file, CHUNK)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is a damaged gzip file: {error}") from error
 
 
-def _lines(chunks: Iterator[bytes], path: StrPath) -> Iterator[str]:
-    first, second = next(chunks, b""), next(chunks, b"")
-    if first.startswith(ZIP_MAGIC):
-        yield from _first_sheet(b"".join([first, second, *islice(chunks, MAX_BYTES // CHUNK)]), path)
-        return
-    encoding = _encoding(first[: _last_line_end(first)] if second else first, path)
-    decoder = IncrementalNewlineDecoder(getincrementaldecoder(encoding)(), translate=True)
-    rest, done = "", 0
-    for chunk in chain(filter(None, [first, second]), chunks, [b""]):
-        try:
-            *lines, rest = (rest + decoder.decode(chunk, final=not chunk)).split("\n")
-        except UnicodeError as error:
-            raise ValueError(f"{path} stops being {encoding} after line {done}. Save it as UTF-8 text.") from error
-        done += len(lines)
-        yield from (line.lstrip("\ufeff") for line in lines)
-        if second and len(rest) > MAX_STREAMED_LINE:
-            raise ValueError(f"{path}, line {done + 1}: longer than the limit of {MAX_STREAMED_LINE:,} characters.")
-    if rest:
-        yield rest.lstrip("\ufeff")
-
-
-def _last_line_end(data: bytes) -> int:
-    """Return where to cut a chunk, so that no character is halved."""
-    end = max(data.rfind(b"\n"), data.rfind(b"\r"))
-    if end < 0:
-        return next((place for place in range(len(data) - 1, len(data) - 5, -1) if data[place] >> 6 != 2), len(data))
-    return end - end % 2 if b"\0" in data[end - 1 : end + 2] else end
-
-
-def _first_sheet(data: bytes, path: StrPath) -> list[str]:
-    sheets = read_sheets(data, path)
-    if len(sheets) > 1:
-        logger.warning("Of the sheets %s in %s, only the first is read.", ", ".join(sheets), path)
-    return next(iter(sheets.values()), [])
-
-
-def _encoding(data: bytes, path: StrPath) -> str:
-    # On a file of a few words the detector guesses wildly, so it sees only what the strict encodings refuse.
-    if data.startswith(OLD_OFFICE_MAGIC):
-        raise ValueError(f"{path} is in Excel's old format, or has a password. Save it as plain xlsx or as CSV.")
-    is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data
-    despite_nuls = ["utf_8"] if data.count(b"\0") < len(data) // 1000 else []  # a large corpus may have a stray one
-    for encoding in despite_nuls if is_wide else STRICT_ENCODINGS:
-        with suppress(UnicodeDecodeError):
-            text = data.decode(encoding)
-            if encoding != "cp1252" or WESTERN.sub("", text).isascii():
-                return encoding
+@contextmanager
+def _as_text(file: BufferedReader | BytesIO, start: bytes, path: StrPath, given: str | None) -> Iterator[TextIOWrapper]:
+    encoding = given or _ENCODING.get() or _detect(start, path)
     try:
-        from charset_normalizer import from_bytes
-    except ImportError as error:
-        raise ValueError(f"{path} is not UTF-8. Save it as UTF-8, or install charset-normalizer.") from error
-    best = from_bytes(data, cp_isolation=WIDE_ENCODINGS if is_wide else LOOSE_ENCODINGS).best()
-    if best is None or "\0" in str(best):
-        raise ValueError(f"{path} is not text in an encoding that can be recognised. Save it as UTF-8 text.")
-    return "utf_16_le" if best.encoding == "utf_16" and not best.bom else best.encoding
+        yield TextIOWrapper(file, encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{path} cannot be read as {encoding}: {error}. {NAME_IT}") from error
+
+
+def _detect(data: bytes, path: StrPath) -> str:
+    detect = require("chardet").detect
+    encoding = detect(data, max_bytes=len(data) + 1, include_encodings=UNICODE + LEGACY, compat_names=False)["encoding"]
+    if encoding is None:
+        raise ValueError(f"{path} is neither text nor a plain xlsx workbook. If it is text: {NAME_IT}")
+    if encoding not in UNICODE:
+        logger.warning("%s is read as %s, which is a guess. If it is wrong: %s", path, encoding, NAME_IT)
+    return "utf-8" if encoding == "ascii" else encoding  # a stream may have its first accent still to come

@@ -29,10 +29,11 @@ NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:[ T](\d\d?)(:\d
 
 
 class Formats(NamedTuple):
-    """What a user says about cells that could be read in two ways."""
+    """What a user says about files and cells that could be read in two ways."""
 
     decimal: str | None = None
     day_first: bool | None = None
+    encoding: str | None = None
 
 
 def decimal_marks(cells: Sequence[str]) -> set[str]:

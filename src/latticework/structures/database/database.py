@@ -3,13 +3,14 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
-from latticework.io.files import StrPath, existing_file, read_lines, suffix_of, version_of
+from latticework.io.files import existing_file, read_lines, suffix_of, version_of
+from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type
 from latticework.structures.database.cell_formats import Formats
 from latticework.structures.database.cells import CellIndex
@@ -17,6 +18,7 @@ from latticework.structures.database.keys import infer_keys
 from latticework.structures.database.names import NameIndex
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
 from latticework.structures.database.sources.opening import Source, is_url, open_source, table_files
+from latticework.structures.database.sources.table_files import Tables
 
 DDL_SUFFIXES = {".sql", ".ddl"}
 MAX_ROWS = 100_000  # sampled per table, and fewer if all columns together would pass
@@ -33,7 +35,7 @@ class Database:
 
     Args:
         source: A SQLite file or a PostgreSQL URL, which is opened read-only; a CSV or xlsx file, or a folder or a list
-            of those; or a `.sql` file of DDL.
+            of those; a DataFrame, or a dict of them by table name; or a `.sql` file of DDL.
         ddl: DDL text, in place of a file. It is parsed, not executed.
         include, exclude: The tables and columns to use, and to leave out. What is left out is never indexed, linked
             or returned; nor is a view that reads something excluded, unless `include` names it.
@@ -42,11 +44,12 @@ class Database:
         foreign_keys: Keys beside the declared and the inferred ones: `{"orders.buyer": "customers.id"}`.
         index_values: Whether to read a bounded sample of the cells, by which values are recognised and spelt.
         decimal, day_first: How to read a column of a CSV file in which every cell is like 1,234, or like 01/02/2024.
+        encoding: That of CSV and DDL files. By default it is detected.
     """
 
     def __init__(
         self,
-        source: StrPath | Sequence[StrPath] | None = None,
+        source: TableSource | Tables | None = None,
         *,
         ddl: str | None = None,
         include: Iterable[str] | None = None,
@@ -57,8 +60,9 @@ class Database:
         index_values: bool = True,
         decimal: str | None = None,
         day_first: bool | None = None,
+        encoding: str | None = None,
     ) -> None:
-        self.source, catalog = _open(source, ddl, Formats(decimal, day_first))
+        self.source, catalog = _open(source, ddl, Formats(decimal, day_first, encoding))
         names = CatalogNames(catalog)
         tables = _visible(catalog, None if include is None else names.nodes(include), names.nodes(exclude, every=True))
         if not tables:
@@ -86,15 +90,17 @@ class Database:
         return f"<Database of {len(self.schema.tables)} tables from {self.source or 'DDL'}>"
 
 
-def as_database(database: Database | StrPath | Sequence[StrPath]) -> Database:
+def as_database(database: Database | TableSource | Tables) -> Database:
     """Convert whatever may stand in for a `Database`. Files are read once until they change, a server once a minute."""
     if isinstance(database, Database):
         return database
     if isinstance(database, list | tuple) and database and all(isinstance(one, str | PathLike) for one in database):
         paths = tuple(existing_file(one).resolve() for one in database)
         return _load(paths, tuple(map(version_of, paths)))
+    if isinstance(database, DataFrame | Mapping):
+        return Database(database)
     if not isinstance(database, str | PathLike):
-        raise TypeError(f"A database is a path, a URL or a Database, not {type(database).__name__}.")
+        raise TypeError(f"A database is a path, a URL, a DataFrame or a Database, not {type(database).__name__}.")
     if is_url(database):
         return _connect(str(database), time.monotonic() // URL_SECONDS)
     _refuse_ddl(database)
@@ -126,9 +132,7 @@ def _refuse_ddl(source: object) -> None:
         raise ValueError("The database looks like DDL text, not like a path. Give it as ddl=.")
 
 
-def _open(
-    source: StrPath | Sequence[StrPath] | None, ddl: str | None, formats: Formats
-) -> tuple[Source | None, Catalog]:
+def _open(source: TableSource | Tables | None, ddl: str | None, formats: Formats) -> tuple[Source | None, Catalog]:
     if (source is None) == (ddl is None):
         raise ValueError("A Database needs either a path or ddl=.")
     if source is not None:
@@ -136,7 +140,7 @@ def _open(
         if not isinstance(source, str | PathLike) or is_url(source) or suffix_of(source) not in DDL_SUFFIXES:
             opened = open_source(source, formats)
             return opened, opened.read_catalog()
-        ddl = "\n".join(read_lines(source))
+        ddl = "\n".join(read_lines(source, formats.encoding))
     if not isinstance(ddl, str):
         raise TypeError(f"ddl must be a string, not {type(ddl).__name__}.")
     from latticework.structures.database.sources.ddl import read_ddl  # only here is sqlglot needed

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from os import PathLike
 from typing import Any
 
 from latticework.io.faults import reject
-from latticework.io.files import CHUNK, StrPath, existing_file, read_lines, stream_lines
-from latticework.io.tables import MAX_TITLE, header_of, read_rows, unguarded
+from latticework.io.files import CHUNK, existing_file, stream_lines, suffix_of
+from latticework.io.sheets import TableSource, read_content, separator_of
+from latticework.io.tables import Row, find_header, read_rows, unguarded
 
 Triple = tuple[str, str, str]
 
@@ -17,34 +18,37 @@ _HEADS = "head,subject,source,from,term,alias,acronym,abbreviation,abbr,short,co
 _TAILS = "tail,object,target,to,meaning,name,definition,description,expansion,long,full name,full form,stands for,term"
 HEADERS = [set(names.split(",")) for names in (_HEADS, "relation,predicate,rel,type", _TAILS)]
 ASSERTION = "/a/["
-JSON_START = re.compile(r"""[\[{]\s*(?:["\[\]{}]|$)""")
+JSON_START = re.compile(r"""\s*[\[{][ \t]*(?:["\[\]{}\n]|$)""")
+COMMENT = re.compile("^# [^\t\n]*$", re.MULTILINE)
 
 
-def read_graph(path: StrPath) -> Iterator[Any]:
-    if existing_file(path).stat().st_size > CHUNK and next(stream_lines(path)).startswith(ASSERTION):
-        return _read_assertions(stream_lines(path), path)  # all of ConceptNet is too large to be read whole
-    lines = read_lines(path)
-    first = next(filter(str.strip, lines), "").strip()
-    if JSON_START.match(first):
-        return _read_json(lines, path)
-    if first.startswith(ASSERTION):
-        return _read_assertions(lines, path)
-    return _read_table(["" if line.startswith("# ") and "\t" not in line else line for line in lines], path)
+def read_graph(path: TableSource, encoding: str | None = None) -> Iterator[Any]:
+    is_large = isinstance(path, str | PathLike) and existing_file(path).stat().st_size > CHUNK
+    if is_large and suffix_of(path) != ".xlsx" and next(stream_lines(str(path), encoding)).startswith(ASSERTION):
+        return _read_assertions(stream_lines(str(path), encoding), path)  # ConceptNet is too large to be read whole
+    content = read_content(path, encoding)
+    if not isinstance(content, str):
+        return _read_table(read_rows(content, path), path, may_mix=True)
+    if JSON_START.match(content):
+        return _read_json(content, path)
+    if content.lstrip().startswith(ASSERTION):
+        return _read_assertions(content.split("\n"), path)
+    text = COMMENT.sub("", content)
+    return _read_table(read_rows(text, path), path, may_mix=separator_of(text) == "\t")
 
 
-def _read_table(lines: list[str], path: StrPath) -> Iterator[Triple]:
-    rows = read_rows(lines, path)
-    top = list(islice(rows, MAX_TITLE + 1))
-    header = header_of(top)
-    order = _header_order([cell.lower() for cell in top[header][1]]) if top else []
+def _read_table(rows: list[Row], path: object, may_mix: bool) -> Iterator[Triple]:
+    """Pairs and triples may mix only where a cell cannot have been split by mistake."""
+    header = find_header(rows)
+    order = _header_order([cell.lower() for cell in rows[header][1]]) if rows else []
     width = 0
-    for number, cells in chain(top[header + 1 :] if order else top, rows):
+    for number, cells in rows[header + 1 :] if order else [row for row in rows if row[0]]:
         cells = [cells[column] if column < len(cells) else "" for column in order] if order else cells
         while len(cells) > 2 and not cells[-1]:
             cells.pop()
         if len(cells) not in (2, 3) or not all(cells):
             reject(path, number, "expected a term and its meaning, or head, relation and tail.")
-        elif len(cells) != (width := width or len(cells)) and "\t" not in lines[number - 1]:
+        elif len(cells) != (width := width or len(cells)) and not may_mix:
             reject(path, number, f"{len(cells)} cells after rows of {width}. Is a quote missing?")
         else:
             yield unguarded(cells[0]), unguarded(cells[1]) if len(cells) == 3 else SYNONYM, unguarded(cells[-1])
@@ -60,9 +64,9 @@ def _header_order(cells: list[str]) -> list[int]:
     return order if has_both_ends else []
 
 
-def _read_json(lines: list[str], path: StrPath) -> Iterator[Any]:
+def _read_json(text: str, path: object) -> Iterator[Any]:
     try:
-        content = json.loads("\n".join(lines))
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
     if isinstance(content, dict):
@@ -75,7 +79,7 @@ def _from_record(record: dict[str, Any]) -> object:
     return tuple(values[column] for column in order) or record
 
 
-def _read_assertions(lines: Iterable[str], path: StrPath) -> Iterator[Triple]:
+def _read_assertions(lines: Iterable[str], path: object) -> Iterator[Triple]:
     """Keep the edges between two English concepts."""
     for number, line in enumerate(lines, start=1):
         cells = line.split("\t")

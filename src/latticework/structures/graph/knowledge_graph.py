@@ -11,12 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from latticework.io.files import StrPath, existing_file, version_of
+from latticework.io.files import existing_file, version_of
+from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.graph.entities import alias_end, entity_key, fold
 from latticework.structures.graph.files import SYNONYM, Triple, read_graph
 from latticework.text.words import stem
 
-Triples = Iterable[Sequence[str]] | Mapping[str, str | Sequence[str]] | StrPath
+Triples = Iterable[Sequence[str]] | Mapping[str, str | Sequence[str]] | TableSource
 
 MIN_STEM = 4  # letters; shorter ones confuse "rate" with "rat"
 CACHED_ENTITIES = 20_000
@@ -27,17 +28,18 @@ class KnowledgeGraph:
 
     Args:
         triples: `(head, relation, tail)` triples, `(term, meaning)` pairs, a dict from terms to one meaning or
-            several, or the path of a file. Names and relations may be any at all.
+            several, a DataFrame, or the path of a file. Names and relations may be any at all.
+        encoding: That of the file. By default it is detected.
 
     >>> list(KnowledgeGraph({"PO": ["purchase order", "post office"]}))
     [('PO', 'synonym_of', 'purchase order'), ('PO', 'synonym_of', 'post office')]
     """
 
-    def __init__(self, triples: Triples = ()) -> None:
+    def __init__(self, triples: Triples = (), *, encoding: str | None = None) -> None:
         names: dict[str, int] = {}
         relations: dict[str, int] = {}
         ids = array("i")
-        for head, relation, tail in map(_checked, _items(triples)):
+        for head, relation, tail in map(_checked, _items(triples, encoding)):
             ids.append(names.setdefault(head, len(names)))
             ids.append(relations.setdefault(relation, len(relations)))
             ids.append(names.setdefault(tail, len(names)))
@@ -131,13 +133,17 @@ def _load(path: Path, version: object) -> KnowledgeGraph:
     return KnowledgeGraph(path)
 
 
-def _items(triples: Triples) -> Iterator[object]:
+def _items(triples: Triples, encoding: str | None) -> Iterator[object]:
     if isinstance(triples, bytes) or not isinstance(triples, PathLike | Iterable):
         raise TypeError(
             f"Knowledge is a list of triples, a dict, a path or a KnowledgeGraph, not {type(triples).__name__}."
         )
-    is_path = isinstance(triples, str | PathLike)
-    for item in read_graph(triples) if is_path else triples.items() if isinstance(triples, Mapping) else triples:  # type: ignore[arg-type, union-attr]
+    items: Iterable[object]
+    if isinstance(triples, str | PathLike | DataFrame):
+        items = read_graph(triples, encoding)
+    else:
+        items = triples.items() if isinstance(triples, Mapping) else triples
+    for item in items:
         if isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], list | tuple):
             yield from ((item[0], meaning) for meaning in item[1])
         else:

@@ -1,14 +1,13 @@
 """Reads word lists: one entry a line, with a type or a frequency or both after the word."""
 
-import csv
 import json
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from latticework.io.faults import reject
-from latticework.io.files import StrPath, read_lines
-from latticework.io.tables import MAX_TITLE
+from latticework.io.files import suffix_of
+from latticework.io.sheets import TableSource, read_content, separator_of
+from latticework.io.tables import MAX_TITLE, Row, read_rows
 
 WORD_HEADERS = {"word", "words", "term", "name", "entry", "entity", "text", "词", "词语", "词条", "名称"}
 TYPE_HEADERS = {"type", "label", "tag", "category", "类型", "类别", "标签", "词性"}
@@ -18,26 +17,20 @@ CAPITALS = re.compile(r"[A-Z][A-Z._-]+")
 FREQUENCY = re.compile(r"\d[^A-Za-z]*|\d{3}.*")  # also a mistyped one, such as 125472s; but 3C is a type
 CHINESE = re.compile("[\u4e00-\u9fff]")
 TYPED_BY_HAND = re.compile(rf"(.*{CHINESE.pattern})[\s,;:，；：]+({CAPITALS.pattern})")  # with any sign between
+COMMENT = re.compile("^# .*", re.MULTILINE)
 
-Rows = list[tuple[int, list[str]]]  # each with its line number
 
-
-def read_lexicon(path: StrPath) -> Iterable[object]:
+def read_lexicon(path: TableSource, encoding: str | None = None) -> Iterable[object]:
     """Return the entries of a list in columns or, if the name ends in .json, of a JSON object or array."""
-    lines = read_lines(path)
-    suffixes = Path(str(path).lower()).suffixes
-    try:
-        if ".jsonl" in suffixes:
-            raise ValueError("expected columns, or one JSON object of words and types in a .json file.")
-        if ".json" in suffixes:
-            return _read_json("\n".join(lines))
-        lines = ["" if line.startswith(("# ", "sep=")) else line for line in lines]  # comments, and Excel's own line
-        separator = _separator(lines, is_csv=".csv" in suffixes)
-        rows = _split_at_spaces(lines) if separator is None else _split_at(separator, lines)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path}, {error}") from error
+    content = read_content(path, encoding)
+    if not isinstance(content, str):
+        rows = read_rows(content, path)
+    elif suffix_of(path) in (".json", ".jsonl"):
+        return _read_json(content, path)
+    else:
+        rows = _split(COMMENT.sub("", content), path)
     entries = []
-    for number, row in _below_header([row for row in rows if any(row[1])]):
+    for number, row in _below_header(rows):
         try:
             entries.append(_entry(row))
         except ValueError as error:
@@ -45,10 +38,13 @@ def read_lexicon(path: StrPath) -> Iterable[object]:
     return entries
 
 
-def _read_json(text: str) -> Iterable[object]:
-    entries = json.loads(text)
-    if not isinstance(entries, dict | list):
-        raise ValueError("expected an object of words and types, or an array of words.")
+def _read_json(text: str, path: object) -> Iterable[object]:
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error
+    if suffix_of(path) == ".jsonl" or not isinstance(entries, dict | list):
+        raise ValueError(f"{path}: expected columns, or a .json file with an object of words and types or an array.")
     return entries.items() if isinstance(entries, dict) else entries
 
 
@@ -57,6 +53,8 @@ def _entry(row: list[str]) -> tuple[str, str | None]:
     typed = TYPED_BY_HAND.fullmatch(row[0]) if len(row) == 1 else None
     word, *others = typed.groups() if typed else row
     types = [field for field in others if field and not FREQUENCY.fullmatch(field)]
+    if "\n" in word or (word.startswith('"') and word.count('"') == 1):
+        raise ValueError("a quotation mark opens here and does not close.")
     if not word or len(types) > 1:
         raise ValueError(
             f"expected a word, then at most a frequency and a type, not {row}. "
@@ -67,31 +65,19 @@ def _entry(row: list[str]) -> tuple[str, str | None]:
     return word, JIEBA_NAMES.get(types[0]) if JIEBA_TAG.fullmatch(types[0]) else types[0]
 
 
-def _separator(lines: list[str], is_csv: bool) -> str | None:
+def _split(text: str, path: object) -> list[Row]:
     """Any tab marks columns. Other signs also occur inside names, so they must be on most lines."""
-    counts = {separator: sum(separator in line.lstrip() for line in lines) for separator in ",;|，\t"}
-    commonest = max(counts, key=counts.__getitem__)
-    if is_csv:
-        return commonest
-    if counts["\t"]:
-        return "\t"
-    return commonest if 2 * counts[commonest] > sum(map(bool, lines)) else None
+    if suffix_of(path) != ".csv" and re.search(r"\S *\t", text):
+        return read_rows(text, path, "\t")
+    lines = list(filter(str.strip, text.split("\n")))
+    for table in (text, text.replace("，", ",")):
+        sign = separator_of(table)
+        if sign and 2 * sum(sign in line for line in table.split("\n")) > len(lines):
+            return read_rows(table, path, sign)
+    return read_rows(text, path) if suffix_of(path) == ".csv" else _split_at_spaces(text.split("\n"))
 
 
-def _split_at(separator: str, lines: list[str]) -> Rows:
-    reader = csv.reader((f"{line.strip(' ')}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows: Rows = []
-    try:
-        for row in reader:
-            if any("\n" in field for field in row):
-                raise ValueError(f"line {len(rows) + 1}: a quotation mark opens here and does not close.")
-            rows.append((len(rows) + 1, [field.strip() for field in row]))
-    except csv.Error as error:
-        raise ValueError(f"line {len(rows) + 1}: {error}; is a quotation mark left open?") from error
-    return rows
-
-
-def _split_at_spaces(lines: list[str]) -> Rows:
+def _split_at_spaces(lines: list[str]) -> list[Row]:
     """Split `word [frequency] [type]`, where a word such as Tim Cook may hold spaces of its own."""
     rows = [(number, line.split()) for number, line in enumerate(lines, start=1) if line.strip()]
     all_typed = all(len(row) > 1 and CHINESE.search("".join(row)) for _, row in rows)  # Chinese has no use for spaces
@@ -108,7 +94,7 @@ def _join_word(fields: list[str], typed: bool) -> list[str]:
     return [" ".join([word, *rest]), *types]
 
 
-def _below_header(rows: Rows) -> Rows:
+def _below_header(rows: list[Row]) -> list[Row]:
     """If a header stands in the first rows, return the word and type columns below it; otherwise all rows."""
     for place, (_, row) in enumerate(rows[: MAX_TITLE + 1]):
         columns = [
@@ -117,4 +103,4 @@ def _below_header(rows: Rows) -> Rows:
         if any(name.lower() in WORD_HEADERS for name in row) and (len(columns) > 1 or place == 0):
             body = rows[place + 1 :]
             return [(number, [row[column] if column < len(row) else "" for column in columns]) for number, row in body]
-    return rows
+    return [row for row in rows if row[0]]  # a DataFrame's column names are no entry

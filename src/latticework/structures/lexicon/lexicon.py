@@ -5,12 +5,13 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
-from latticework.io.files import StrPath, existing_file, version_of
+from latticework.io.files import existing_file, version_of
+from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.lexicon.files import read_lexicon
 from latticework.text.characters import fold_width
 from latticework.text.word_index import WordIndex
 
-Entries = Mapping[str, str | None] | Iterable[str | tuple[str, str | None]] | StrPath
+Entries = Mapping[str, str | None] | Iterable[str | tuple[str, str | None]] | TableSource
 
 
 class Lexicon(Mapping[str, str | None]):
@@ -18,17 +19,18 @@ class Lexicon(Mapping[str, str | None]):
 
     Args:
         entries: A dict from words to entity types (or `None`), an iterable of words or of (word, type) pairs,
-            or the path of a file. Of two entries for one word, the later wins.
+            a DataFrame, or the path of a file. Of two entries for one word, the later wins.
         force: By default an entry is evidence that the model weighs against the context. With `force=True`
             every occurrence is tagged, longest first, and the types may be any at all.
+        encoding: That of the file. By default it is detected.
 
     >>> Lexicon({"人和药店": "ORG", "Ｔｉｍ Cook": "PER"})["Tim Cook"]
     'PER'
     """
 
-    def __init__(self, entries: Entries = (), *, force: bool = False) -> None:
+    def __init__(self, entries: Entries = (), *, force: bool = False, encoding: str | None = None) -> None:
         self.force = force
-        self.index = WordIndex(dict(map(_checked, _items(entries))))
+        self.index = WordIndex(dict(map(_checked, _items(entries, encoding))))
         self.examples = {entity_type: word for word, entity_type in self.index.types.items()}  # one word per type
         if force and None in self.examples:
             raise ValueError(f"force=True needs a type for every entry, but {self.examples[None]!r} has none.")
@@ -57,13 +59,13 @@ def as_lexicon(entries: Entries) -> Lexicon:
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, version: tuple[int, ...]) -> Lexicon:
+def _load(path: Path, version: object) -> Lexicon:
     return Lexicon(path)
 
 
-def _items(entries: Entries) -> Iterable[object]:
-    if isinstance(entries, str | PathLike):
-        return read_lexicon(entries)
+def _items(entries: Entries, encoding: str | None) -> Iterable[object]:
+    if isinstance(entries, str | PathLike | DataFrame):
+        return read_lexicon(entries, encoding)
     if isinstance(entries, Mapping):
         return entries.items()
     if isinstance(entries, Iterable) and not isinstance(entries, bytes):

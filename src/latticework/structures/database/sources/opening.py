@@ -1,19 +1,19 @@
 """Opens what a `Database` takes its schema, cells and rows from."""
 
 import re
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote
 
-from latticework.io.files import StrPath, suffix_of
+from latticework.io.files import suffix_of
+from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.catalog import Catalog, Sample
 from latticework.structures.database.cell_formats import Formats
 from latticework.structures.database.rows import Rows
 from latticework.structures.database.schema import Column
 from latticework.structures.database.sources.sqlite_file import SqliteFile
-from latticework.structures.database.sources.table_files import TableFiles
+from latticework.structures.database.sources.table_files import TableFiles, Tables
 
 URL = re.compile(r"\s*([A-Za-z]{2,})(?:\+\w+)?:/")  # `Path` makes one slash of two
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -42,9 +42,9 @@ def table_files(folder: Path) -> list[Path]:
     return [path for path in files if suffix_of(path) in TABLE_SUFFIXES]
 
 
-def open_source(source: StrPath | Sequence[StrPath], formats: Formats) -> Source:
+def open_source(source: TableSource | Tables, formats: Formats) -> Source:
     if not isinstance(source, str | PathLike):
-        return TableFiles(source, formats)
+        return TableFiles([source] if isinstance(source, DataFrame) else source, formats)
     if url := URL.match(str(source)):
         return _open_url(str(source).strip(), url[1].lower())
     path = Path(source).expanduser()
