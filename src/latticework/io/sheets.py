@@ -89,7 +89,7 @@ def parse_csv(text: str, source: object, separator: str | None = None, strip: bo
     as_written = {"dtype": "str", "na_filter": False, "skip_blank_lines": False, "skipinitialspace": strip}
     data = BytesIO(f"{separator * (width - 1)} \n{text}".replace("\0", "").encode())  # a header of the full width
     sheet = pandas.concat(pandas.read_csv(data, sep=separator, chunksize=CHUNK_CELLS // width + 1, **as_written))
-    heights = 1 + sum(column.str.count("\n") for _, column in sheet.items())
+    heights: Any = 1 + sum(column.str.count("\n") for _, column in sheet.items())
     return sheet.set_axis(heights.cumsum() - heights + 1)
 
 
