@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from tempfile import NamedTemporaryFile
 from unittest.mock import patch
 
@@ -345,3 +346,11 @@ def test_a_connection_string_in_place_of_a_file_keeps_its_secret(source):
     with pytest.raises(FileNotFoundError) as raised:
         Database(source)
     assert "SECRET" not in str(raised.value)
+
+
+@pytest.mark.parametrize("library", ["chardet", "pandas"])
+def test_a_missing_library_is_named(library, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    (tmp_path / "a.csv").write_text("北京,LOC", encoding="utf-8")
+    with pytest.raises(ImportError, match=f"pip install {library}"):
+        Lexicon(tmp_path / "a.csv")

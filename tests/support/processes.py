@@ -8,7 +8,7 @@ import sys
 
 WITHOUT_PACKAGE = """
 import sys
-sys.modules.update(dict.fromkeys(["latticework", "datasets", "evaluate", "chardet"]))
+sys.modules.update(dict.fromkeys(["latticework", "datasets", "evaluate"]))
 """
 
 
