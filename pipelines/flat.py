@@ -136,7 +136,8 @@ class FlatPipeline(LatticeworkPipeline):
             fitting = pairs // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
             start = max(0, end - max(1, min(batch_size, fitting)))
             found = self.model(**self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)).logits
-            logits[start:end, : found.size(1)], end = found, start
+            logits[start:end, : found.size(1)] = found.cpu()  # MPS cannot copy to float64
+            end = start
         return logits
 
     def _banned_tags(self, batch: Sequence[Window], input_ids: Tensor) -> Tensor:

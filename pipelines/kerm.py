@@ -88,6 +88,10 @@ class KermPipeline(LatticeworkPipeline):
 
     score = predict
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Packed 8-bit weights cannot be pickled. A copy packs its own."""
+        return vars(self) | {"_int8": None}
+
     def collator(self) -> KermCollator:
         return KermCollator(self.tokenizer, word_vectors=self.model.backbone.get_input_embeddings().weight.detach())
 

@@ -29,6 +29,13 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tenso
     return nn.functional.scaled_dot_product_attention(queries, keys, values, mask)
 
 
+def attend_with_bias(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """Attention with a learned bias. CUDA's efficient kernel fails if that alone needs a gradient (pytorch#148476)."""
+    if bias.requires_grad and not queries.requires_grad:
+        queries = queries.detach().requires_grad_()
+    return nn.functional.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
+
+
 class Gelu(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         """A transposed tensor is not handed to oneDNN, whose set-up takes far longer than a few rows do."""

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from latticework.modeling.layers.attention import attend_with_bias
+
 MASKED = -1e4  # the score of padding; finite, so that an empty text gives no NaN
 
 
@@ -101,7 +103,7 @@ class SpanAttention(nn.Module):
         bias = self._position_scores((queries + self.position_bias) * self.scale, relations)
         bias += torch.where(span_mask, 0.0, MASKED)[:, None]
         asking = self._split_heads(queries + self.content_bias).to(keys.dtype)
-        context = nn.functional.scaled_dot_product_attention(asking, keys, values, bias.to(keys.dtype))
+        context = attend_with_bias(asking, keys, values, bias)
         output: Tensor = self.output(context.movedim(0, 2).flatten(2))
         return output
 

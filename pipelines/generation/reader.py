@@ -103,7 +103,8 @@ class Reader:
             np.add.at(grid, pending[:, 0], mark(constraints))
 
         relation_ids, mask = (part.numpy()[0] for part in self.model.relate(input_ids, row_ids))
-        relations, bias = np.eye(RELATIONS, dtype=np.float32)[relation_ids], np.where(mask, 0, np.float32(-np.inf))
+        relations = np.eye(RELATIONS, dtype=np.float32)[relation_ids]
+        bias = np.where(mask, np.float32(0), np.float32(-np.inf))  # with a plain 0, NumPy 1 would give float64
         for layer in layers:
             grid = layer(grid, bias, relations)
         grid = norm(grid)

@@ -1,6 +1,7 @@
 """The processes of one command under `accelerate launch` or `torchrun`. Usually there is one."""
 
 import os
+import sys
 from typing import Any
 
 
@@ -21,6 +22,26 @@ class Processes:
         from accelerate.utils import gather_object
 
         return list(gather_object(items))
+
+
+def rerun_on_every_gpu() -> None:
+    """With several GPUs and no launcher, run this command under torchrun, and exit with it.
+
+    `Trainer` would use DataParallel, which is slower and cannot split every model's batches.
+    """
+    import torch
+    from torch.distributed import run
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    if "LOCAL_RANK" in os.environ or (count := torch.cuda.device_count()) < 2:
+        return
+    print(f"Training on {count} GPUs. CUDA_VISIBLE_DEVICES chooses fewer.", file=sys.stderr)
+    launcher = ["--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", str(count), "--module"]
+    try:
+        run.main([*launcher, "--", "latticework", *sys.argv[1:]])
+    except ChildFailedError:
+        sys.exit(1)  # each process has given its own error
+    sys.exit(0)
 
 
 def is_first_process() -> bool:

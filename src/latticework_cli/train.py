@@ -10,7 +10,7 @@ from latticework_cli import options
 from latticework_cli.answers import to_json
 from latticework_cli.display import show_change, show_scores
 from latticework_cli.inputs import reading, refuse_to_overwrite
-from latticework_cli.processes import is_first_process
+from latticework_cli.processes import is_first_process, rerun_on_every_gpu
 from latticework_cli.tasks import make_task
 
 
@@ -59,6 +59,8 @@ def train(
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "pretrain": pretrain}
     arguments = {"seed": seed, "num_train_epochs": epochs, "per_device_train_batch_size": batch_size}
     chosen = arguments | {"learning_rate": learning_rate} | parse_arguments(settings or ())
+    if not chosen.get("use_cpu"):
+        rerun_on_every_gpu()
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, parser=parser, **ranking)
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])

@@ -60,9 +60,9 @@ class LatticeworkTrainer(Trainer):
         """Divide the summed loss by an average batch's items.
 
         Batches are grouped by length, so their own counts would give each token of a short example several times the
-        weight of others.
+        weight of others. The divisor is a plain number, as DataParallel cannot split a tensor without an axis.
         """
-        return super().compute_loss(model, inputs, return_outputs, torch.tensor(self.items_per_batch))
+        return super().compute_loss(model, inputs, return_outputs, self.items_per_batch)
 
     def score(self) -> dict[str, Any]:
         """All processes take the first one's scores, so that they agree on the best checkpoint."""

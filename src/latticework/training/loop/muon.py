@@ -38,6 +38,8 @@ class Muon(torch.optim.AdamW):
     def __init__(self, *args: Any, precision: torch.dtype = torch.float32, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.precision = precision
+        # A fused AdamW offers to unscale fp16 gradients and to skip an overflow itself. Leave both to the scaler.
+        self._step_supports_amp_scaling = False
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
