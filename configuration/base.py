@@ -35,9 +35,13 @@ class LatticeworkConfig(Portable, PreTrainedConfig):
     example: ClassVar[str]
     credit: ClassVar[str]
     newest_format: ClassVar[int] = 1
+    auto_classes: ClassVar[dict[str, str]] = {}  # beside AutoModel, each with how its class's name ends
+    # Trainer joins all other outputs over batches, and so needs a row for each example in them.
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states"]
 
     format_version: int = 1
     dev_scores: dict[str, Any] | None = None  # "before" and "after" training, and a digest of the "weights" after it
+    base_model: str | None = None  # the Hub repository that the weights derive from, for the card
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > self.newest_format:
@@ -49,10 +53,25 @@ class LatticeworkConfig(Portable, PreTrainedConfig):
         if INSTALLED:
             self.custom_pipelines = InstalledTasks({self.task: None})
 
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        """Refuse other labels. The stock method would record them, and the model would go on scoring its own."""
+        if kwargs.keys() & {"id2label", "num_labels"}:
+            own = list((cls(**config_dict).id2label or {}).values())
+            asked = list((kwargs.get("id2label") or {}).values()) or own
+            is_same = asked == own or len(asked) == len(own) == 1  # a single score may have any name
+            if not is_same or kwargs.get("num_labels") not in (None, len(own)):
+                raise ValueError(
+                    f"id2label and num_labels cannot change what a {cls.task} model scores: {', '.join(own)}. "
+                    "For new labels, run `latticework train`, or call the `adapt` of the model's Task."
+                )
+        return super().from_dict(config_dict, **kwargs)
+
     def to_dict(self) -> dict[str, Any]:
         classes = f"{self.entry}.{self.stem}"
+        endings = {"AutoConfig": "Config", "AutoModel": "Model"} | self.auto_classes
         return super().to_dict() | {
-            "auto_map": {"AutoConfig": f"{classes}Config", "AutoModel": f"{classes}Model"},
+            "auto_map": {auto_class: classes + ending for auto_class, ending in endings.items()},
             "custom_pipelines": {self.task: {"impl": f"{classes}Pipeline", "pt": ["AutoModel"]}},
         }
 

@@ -33,6 +33,7 @@ class FlatConfig(LatticeworkConfig):
     task = "lattice-ner"
     entry = "lattice_ner"
     stem = "Flat"
+    auto_classes: ClassVar = {"AutoModelForTokenClassification": "ForTokenClassification"}
     summary = "It is a FLAT (Li et al., 2020), which finds named entities and takes a lexicon at call time."
     example = 'print(pipe("重庆人和药店开业了", lexicon=["人和药店"]))'
     credit = (

@@ -1,6 +1,7 @@
 """Configuration of the Iterative Expansion language model (Casas, Fonollosa and Costa-jussà, 2020)."""
 
 from dataclasses import field
+from typing import ClassVar
 
 from huggingface_hub.dataclasses import strict
 
@@ -34,6 +35,7 @@ class IterativeExpansionConfig(LatticeworkConfig):
     task = "tree-generation"
     entry = "tree_generation"
     stem = "IterativeExpansion"
+    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "log_probs", "rows"]
     summary = "It is an Iterative Expansion model (Casas et al., 2020), which grows sentences with their trees."
     example = 'print(pipe(keywords=["garden"], max_words=10)[0]["generated_text"])'
     credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org) and Mozilla Common Voice."

@@ -35,6 +35,8 @@ class KermConfig(LatticeworkConfig):
     task = "passage-rerank"
     entry = "passage_rerank"
     stem = "Kerm"
+    auto_classes: ClassVar = {"AutoModelForSequenceClassification": "Model"}
+    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "logits"]
     summary = "It is a KERM (Dong et al., 2022), which ranks passages and takes a glossary or a graph at call time."
     example = 'print(pipe("PO limit", ["A purchase order has a limit."], knowledge={"PO": "purchase order"}))'
     credit = (
@@ -63,6 +65,8 @@ class KermConfig(LatticeworkConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if isinstance(self.backbone_config, dict):
             self.backbone_config = AutoConfig.for_model(**self.backbone_config)
+        if len(self.id2label or ()) != 1:  # format 1 stored the two stock labels
+            self.id2label, self.label2id = {0: "score"}, {"score": 0}
         super().__post_init__(**kwargs)
 
     def validate_architecture(self) -> None:

@@ -53,6 +53,7 @@ class ShadowGnnConfig(LatticeworkConfig):
     task = "text2sql"
     entry = "text2sql"
     stem = "ShadowGnn"
+    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "logits", "memory"]
     summary = "It is a ShadowGNN (Chen et al., 2021), which turns a question about your database into SQL."
     example = (
         "\nimport pathlib, tempfile\n\n"

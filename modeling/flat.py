@@ -5,6 +5,7 @@ by relative position alone, and a CRF tags the characters.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,10 +15,10 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import PAD_ID, UNKNOWN_ID, FlatConfig
-from latticework.modeling.base import LatticeworkModel, SharedDropout
+from latticework.modeling.base import LatticeworkModel, SharedDropout, with_stock_options
 from latticework.modeling.layers.crf import IMPOSSIBLE, LinearChain
 from latticework.modeling.layers.span_attention import Relations, SpanAttention, SpanPositions
-from latticework.text.tags import continues, goes_on, may_follow
+from latticework.text.tags import OUTSIDE, continues, goes_on, may_follow
 
 EMBEDDING_STD = 0.25
 
@@ -126,7 +127,8 @@ class FlatCrf(nn.Module):
             ruled_out |= banned
         # The softmax changes no probability, but keeps the sums along a sentence small and so precise.
         emissions = logits.log_softmax(dim=-1).masked_fill(ruled_out, IMPOSSIBLE)
-        transitions = self.transitions.to(logits).masked_fill(mask.new_tensor(self.never_next), IMPOSSIBLE)
+        transitions = self.transitions.to(logits.device).to(logits.dtype)  # in two steps, as MPS has no float64
+        transitions = transitions.masked_fill(mask.new_tensor(self.never_next), IMPOSSIBLE)
         return LinearChain(emissions, transitions, mask)
 
 
@@ -136,6 +138,7 @@ class FlatOutput(ModelOutput):
 
     loss: Tensor | None = None
     logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None  # of the characters, before the first layer and after each
 
 
 class FlatModel(LatticeworkModel):
@@ -174,6 +177,10 @@ class FlatModel(LatticeworkModel):
             for parameter in module.parameters(recurse=False):
                 init.zeros_(parameter)
 
+    def get_input_embeddings(self) -> nn.Module:
+        return self.character_embeddings.characters
+
+    @with_stock_options
     def forward(
         self,
         input_ids: Tensor,
@@ -209,13 +216,13 @@ class FlatModel(LatticeworkModel):
             span_mask=torch.cat([mask, word_mask], dim=1),
             length=mask.size(1),
         )
-        logits = self.classifier(self.dropout(hidden_states))
+        logits = self.classifier(self.dropout(hidden_states[-1]))
         if labels is None:
-            return FlatOutput(logits=logits)
+            return FlatOutput(logits=logits, hidden_states=hidden_states)
 
         log_likelihood = self.crf(logits.float(), mask).log_probability(labels.clamp(min=0)).sum()
         count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
-        return FlatOutput(loss=-log_likelihood / count, logits=logits)
+        return FlatOutput(loss=-log_likelihood / count, logits=logits, hidden_states=hidden_states)
 
     def _encode(self, input_ids: Tensor | None, mask: Tensor | None, positions: Tensor | None) -> Tensor | None:
         if self.encoder is None:
@@ -225,17 +232,73 @@ class FlatModel(LatticeworkModel):
         states: Tensor = self.encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
         return states.take_along_dim(positions[:, :, None], dim=1)
 
-    def _attend(self, spans: Tensor, heads: Tensor, tails: Tensor, span_mask: Tensor, length: int) -> Tensor:
-        """Run the layers and return the states of the first `length` spans, the characters."""
+    def _attend(
+        self, spans: Tensor, heads: Tensor, tails: Tensor, span_mask: Tensor, length: int
+    ) -> tuple[Tensor, ...]:
+        """Run the layers. Return the states of the first `length` spans, the characters, at each depth."""
+        states = [spans[:, :length]]
         # Only characters go on to the CRF, so words have nothing to ask in the last layer.
         full_layers = len(self.layers) - 1 if self.config.update_words else 0
         if full_layers:
             relations = self.positions(heads, tails, spans.size(1))
             for layer in self.layers[:full_layers]:
                 spans = layer(spans, spans, relations, span_mask)
+                states.append(spans[:, :length])
 
         characters, words = spans[:, :length], spans[:, length:]
         relations = self.positions(heads, tails, length)
         for layer in self.layers[full_layers:]:
             characters = layer(characters, torch.cat([characters, words], dim=1), relations, span_mask)
-        return characters
+            states.append(characters)
+        return tuple(states)
+
+
+class FlatForTokenClassification(FlatModel):
+    """FLAT for code that takes the argmax of `logits` and reads BIO labels, as `pipeline("token-classification")` does.
+
+    The logits are the CRF's log-marginals. Each tag keeps its id, but is named B- if it opens an entity and I- if it
+    continues one. A label stands for all tags of its name, and may be -100 at any character.
+    """
+
+    stock_task = "token-classification"
+
+    def __init__(self, config: FlatConfig) -> None:
+        names = [tag if tag == OUTSIDE else f"{'I' if continues(tag) else 'B'}-{tag[2:]}" for tag in config.tags]
+        config.id2label = dict(enumerate(names))
+        config.label2id = {name: names.index(name) for name in names}
+        super().__init__(config)
+        self.namesakes = [[name == other for other in names] for name in names]
+
+    @with_stock_options
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        bigram_ids: Tensor,
+        word_ids: Tensor | None = None,
+        word_type_ids: Tensor | None = None,
+        word_heads: Tensor | None = None,
+        word_tails: Tensor | None = None,
+        encoder_input_ids: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
+        encoder_positions: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        lexicon_ids: Tensor | None = None,
+    ) -> FlatOutput:
+        """`lexicon_ids` are the `word_ids` on their way through the stock pipeline, which has its own of that name."""
+        if not input_ids.size(1):  # an empty text
+            return FlatOutput(logits=torch.zeros(len(input_ids), 0, len(self.namesakes), device=input_ids.device))
+        words = lexicon_ids if word_ids is None else word_ids, word_type_ids, word_heads, word_tails
+        encoder = encoder_input_ids, encoder_attention_mask, encoder_positions
+        options: dict[str, Any] = {"output_hidden_states": True, "return_dict": True}
+        output = super().forward(input_ids, attention_mask, bigram_ids, *words, *encoder, **options)
+        logits = self.crf(output.logits.float(), attention_mask.bool()).log_marginals()
+        if labels is None:
+            return FlatOutput(logits=logits, hidden_states=output.hidden_states)
+
+        is_labelled = labels != IGNORED
+        meant = is_labelled.new_tensor(self.namesakes)[labels[is_labelled]]  # (labelled characters, tags)
+        log_likelihood = logits[is_labelled].masked_fill(~meant, IMPOSSIBLE).logsumexp(dim=-1).sum()
+        count = is_labelled.sum() if num_items_in_batch is None else num_items_in_batch
+        return FlatOutput(loss=-log_likelihood / count, logits=logits, hidden_states=output.hidden_states)

@@ -15,7 +15,7 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
-from latticework.modeling.base import LatticeworkModel
+from latticework.modeling.base import LatticeworkModel, with_stock_options
 from latticework.modeling.layers.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
 
 EMBEDDING_STD = 0.4
@@ -97,6 +97,8 @@ class IterativeExpansionOutput(ModelOutput):
     loss: Tensor | None = None
     log_probs: Tensor | None = None
     rows: EncodedRows | None = None
+    word_log_probs: Tensor | None = None  # (sentences, words), padded with -100
+    hidden_states: tuple[Tensor, ...] | None = None  # of the rows, before the first layer and after each
 
 
 class IterativeExpansionModel(LatticeworkModel):
@@ -105,6 +107,7 @@ class IterativeExpansionModel(LatticeworkModel):
     config: IterativeExpansionConfig
     base_model_prefix = "iterative_expansion"
     accepts_loss_kwargs = True
+    splits_by_row = False
 
     def __init__(self, config: IterativeExpansionConfig) -> None:
         super().__init__(config)
@@ -132,6 +135,10 @@ class IterativeExpansionModel(LatticeworkModel):
         elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=EMBEDDING_STD)
 
+    def get_input_embeddings(self) -> nn.Module:
+        return self.pieces
+
+    @with_stock_options
     def forward(
         self,
         input_ids: Tensor,
@@ -142,17 +149,19 @@ class IterativeExpansionModel(LatticeworkModel):
         labels: Tensor | None = None,
         structure_labels: Tensor | None = None,
         debt_labels: Tensor | None = None,
-        refinement_labels: Tensor | None = None,
+        uncorrupted_ids: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        word_targets: Tensor | None = None,
     ) -> IterativeExpansionOutput:
         """Encode rows from the tokenizer's `pack`, and score their moves if they are from the collator.
 
         `labels` are the targets' pieces, and `structure_labels` their left sides, right sides and parts of speech.
         `debt_ids` are the constraints. `debt_labels` has each one's target, and its heir: 0 if it becomes the word.
+        `word_targets` (sentences, words, pieces) are the targets that make each word, padded with -1.
         """
-        rows = self._encode(input_ids, row_ids, target_places, debt_ids)
+        rows, hidden_states = self._encode(input_ids, row_ids, target_places, debt_ids)
         if labels is None or child_ids is None or structure_labels is None or debt_labels is None:
-            return IterativeExpansionOutput(rows=rows)
+            return IterativeExpansionOutput(rows=rows, hidden_states=hidden_states)
 
         heads = self.expansions
         owners, heirs = debt_labels.unbind(dim=-1)
@@ -170,11 +179,12 @@ class IterativeExpansionModel(LatticeworkModel):
         heir_logits = heads.heir_logits(states[owners], rows.constraints, children[owners])
         heir_logits = masked(heir_logits, child_ids[owners, :, 1] != 0)
         loss = loss + _losses(heir_logits, (heirs - 1).masked_fill(heirs < 1, IGNORED)).sum()
-        if refinement_labels is not None:
-            places = (refinement_labels.flatten() != IGNORED).nonzero().squeeze(1)
-            loss = loss + _losses(self.refinement_logits(rows, places), refinement_labels.flatten()[places]).sum()
+        if uncorrupted_ids is not None:
+            places = (uncorrupted_ids.flatten() != IGNORED).nonzero().squeeze(1)
+            loss = loss + _losses(self.refinement_logits(rows, places), uncorrupted_ids.flatten()[places]).sum()
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
-        return IterativeExpansionOutput(loss=loss / count, log_probs=log_probs)
+        by_word = None if word_targets is None else _sum_by_word(log_probs, word_targets)
+        return IterativeExpansionOutput(loss / count, log_probs, word_log_probs=by_word, hidden_states=hidden_states)
 
     def terminal_states(self, rows: EncodedRows, expansions: Tensor) -> Tensor:
         """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
@@ -209,7 +219,9 @@ class IterativeExpansionModel(LatticeworkModel):
                 mask = mask.float() @ mask.float() > 0
         return relation_ids, mask
 
-    def _encode(self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor) -> EncodedRows:
+    def _encode(
+        self, input_ids: Tensor, row_ids: Tensor, places: Tensor, debt_ids: Tensor
+    ) -> tuple[EncodedRows, tuple[Tensor, ...]]:
         pieces, deprels, *features = input_ids.unbind(dim=-1)
         hidden_states = self.pieces(pieces) + self.deprels(deprels)
         for embedding, ids in zip(self.features, features, strict=False):
@@ -220,13 +232,14 @@ class IterativeExpansionModel(LatticeworkModel):
         hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
 
         relation_ids, mask = self.relate(input_ids, row_ids)
+        states = [hidden_states]
         for layer in self.layers:
-            hidden_states = layer(hidden_states, relation_ids, mask)
-        hidden_states = self.norm(hidden_states)
+            states.append(layer(states[-1], relation_ids, mask))
+        hidden_states = self.norm(states[-1])
         rows = EncodedRows(hidden_states, mask, places, hidden_states.flatten(0, 1)[places], constraints)
-        if self.config.conditioned_terminals:
-            return rows
-        return rows._replace(states=self._refine(rows.states, rows, places))
+        if not self.config.conditioned_terminals:
+            rows = rows._replace(states=self._refine(rows.states, rows, places))
+        return rows, tuple(states)
 
     def _refine(self, states: Tensor, rows: EncodedRows, places: Tensor) -> Tensor:
         for layer in self.terminal_layers:
@@ -241,6 +254,12 @@ class IterativeExpansionModel(LatticeworkModel):
         totals = scores.new_ones(len(rows.states)).index_add(0, owners, weights)
         loss: Tensor = totals.log().sum() - (scores * (heirs == 0)).sum()
         return loss
+
+
+def _sum_by_word(log_probs: Tensor, word_targets: Tensor) -> Tensor:
+    is_padding = word_targets < 0
+    sums = log_probs[word_targets].masked_fill(is_padding, 0).sum(dim=-1)
+    return sums.masked_fill(is_padding[..., 0], IGNORED)
 
 
 def _losses(logits: Tensor, labels: Tensor) -> Tensor:

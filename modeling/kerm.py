@@ -5,6 +5,7 @@ feed-forward block at their mentions, and exchange what they find there along th
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -19,8 +20,9 @@ from transformers.utils.hub import cached_file
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.kerm import EDGE_KINDS, SENTENCE_RELATIONS, KermConfig
-from latticework.modeling.base import LatticeworkModel
-from latticework.modeling.layers.attention import masked, merge_heads, split_heads
+from latticework.hub.model_card import base_model_of
+from latticework.modeling.base import LatticeworkModel, with_stock_options
+from latticework.modeling.layers.attention import attend_with_bias, masked, merge_heads, split_heads
 from latticework.modeling.layers.injector import GATE_BIAS, Edges, GateOutput, Injection, KnowledgeInjector, NameGates
 
 FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies")
@@ -57,10 +59,15 @@ class PretrainingHeads(nn.Module):
 
 @dataclass
 class KermOutput(ModelOutput):
-    """`logits` (pairs, 1) are relevance scores; in pre-training they are (pairs, 3), for the sentences' relation."""
+    """`logits` (pairs, 1) are relevance scores; in pre-training they are (pairs, 3), for the sentences' relation.
+
+    `scores` are the logits with a row for each example. That of a query has its passages, padded with -100.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
+    scores: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 class KermModel(LatticeworkModel):
@@ -69,6 +76,7 @@ class KermModel(LatticeworkModel):
     config: KermConfig
     base_model_prefix = "kerm"
     accepts_loss_kwargs = True
+    splits_by_row = False
     _supports_sdpa = True
 
     def __init__(self, config: KermConfig) -> None:
@@ -122,6 +130,11 @@ class KermModel(LatticeworkModel):
         weights = load_file(path)
         self.backbone.load_state_dict({key: weights[key] for key in self.backbone.state_dict()})
         self.config.backbone_name = self.config.backbone_hash = None
+        self.config.base_model = self.config.base_model or base_model_of(name)
+
+    def get_input_embeddings(self) -> nn.Module:
+        embeddings: nn.Module = self.backbone.get_input_embeddings()
+        return embeddings
 
     def initialize_weights(self) -> None:
         """Spare a backbone that is about to be fetched: drawing its weights would take longer than all the loading."""
@@ -146,6 +159,7 @@ class KermModel(LatticeworkModel):
         elif module is self.edge_kinds:
             init.normal_(module.weight)
 
+    @with_stock_options
     def forward(
         self,
         input_ids: Tensor,
@@ -162,13 +176,14 @@ class KermModel(LatticeworkModel):
         ghost_ids: Tensor,
         group_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        word_labels: Tensor | None = None,
+        masked_word_ids: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        output_hidden_states: bool = False,
     ) -> KermOutput:
         """Score a batch of pairs, as `KermTokenizer` or `KermCollator` gives it. The loss is per label.
 
-        With `group_ids`, the query of each pair, `labels` holds each query's relevant pair. With `word_labels` it holds
-        each pair's sentence relation. Otherwise it holds the scores to reproduce.
+        With `group_ids`, the query of each pair, `labels` holds each query's relevant pair. With `masked_word_ids` it
+        holds each pair's sentence relation. Otherwise it holds the scores to reproduce.
         """
         nodes = self._embed(self.entities, entity_ids, node_name_ids)
         heads, tails, kinds, relation_ids = edge_ids.unbind(dim=-1)
@@ -184,17 +199,23 @@ class KermModel(LatticeworkModel):
             tokens = torch.cat([tokens, ghost_ids[..., :3]], dim=1)
         mention_ids = nn.functional.pad(mention_ids, (0, tokens.size(1) - mention_ids.size(1)))
         mentions = torch.arange(1, nodes.size(1) + 1, device=nodes.device)[:, None] == mention_ids[:, None]
-        hidden_states = self._encode(tokens, bias, nodes, mentions.to(nodes.dtype), edges, word_labels is not None)
+        is_pretraining = masked_word_ids is not None
+        whole = is_pretraining or output_hidden_states
+        states = []
+        for hidden_states in self._encode(tokens, bias, nodes, mentions.to(nodes.dtype), edges, whole):
+            if output_hidden_states:
+                states.append(hidden_states[:, : input_ids.size(1)])
 
-        logits = self._classify(hidden_states, word_labels is not None)
+        logits = self._classify(hidden_states, is_pretraining)
+        scores = logits if group_ids is None else _by_query(logits, group_ids)
         if labels is None:
-            return KermOutput(logits=logits)
+            return KermOutput(logits=logits, scores=scores, hidden_states=tuple(states))
         loss = self._loss(logits.float(), labels, group_ids)
-        if word_labels is not None and self.heads is not None:
-            loss = loss + self.heads.word_loss(hidden_states, self.backbone.get_input_embeddings().weight, word_labels)
-        return KermOutput(
-            loss=loss / (len(labels) if num_items_in_batch is None else num_items_in_batch), logits=logits
-        )
+        if masked_word_ids is not None and self.heads is not None:
+            embeddings = self.backbone.get_input_embeddings().weight
+            loss = loss + self.heads.word_loss(hidden_states, embeddings, masked_word_ids)
+        count = len(labels) if num_items_in_batch is None else num_items_in_batch
+        return KermOutput(loss / count, logits, scores, tuple(states))
 
     def _embed(self, table: nn.Module, ids: Tensor, name_ids: Tensor) -> Tensor:
         is_learnt = isinstance(table, nn.Embedding)
@@ -203,14 +224,15 @@ class KermModel(LatticeworkModel):
 
     def _encode(
         self, tokens: Tensor, bias: Tensor, nodes: Tensor, mentions: Tensor, edges: Edges, whole: bool
-    ) -> Tensor:
-        """Run the backbone's layers. Unless the `whole` sequence is wanted, the last one computes `[CLS]` alone."""
+    ) -> Iterator[Tensor]:
+        """Yield the backbone's states at each depth. Unless the `whole` sequence is wanted, the last are `[CLS]`'s."""
         base = self.backbone.base_model
         ids, positions, types = tokens.unbind(dim=-1)
         positions = positions + getattr(base.embeddings, "padding_idx", -1) + 1  # RoBERTa counts from its padding
         positions = positions.clamp(max=base.config.max_position_embeddings - 1)
         embeddings = base.embeddings(input_ids=ids, token_type_ids=types, position_ids=positions)
         hidden_states: Tensor = getattr(base, "embeddings_project", nn.Identity())(embeddings)
+        yield hidden_states
         injectors = dict(self.injectors.items()) if torch.is_grad_enabled() or mentions.any() else {}  # else they add 0
         for depth, layer in enumerate(base.encoder.layer):
             length = None if whole or depth + 1 < len(base.encoder.layer) else 1
@@ -223,7 +245,7 @@ class KermModel(LatticeworkModel):
             if injector is not None:
                 nodes = injector.propagate(activations, nodes, mentions[..., :length], edges)
             hidden_states = layer.output(activations, attended)
-        return hidden_states
+            yield hidden_states
 
     def _classify(self, hidden_states: Tensor, is_pretraining: bool) -> Tensor:
         pooler = getattr(self.backbone.base_model, "pooler", None)
@@ -246,11 +268,17 @@ class KermModel(LatticeworkModel):
         return nn.functional.cross_entropy(logits, labels, reduction="sum")
 
 
+def _by_query(logits: Tensor, group_ids: Tensor) -> Tensor:
+    """(pairs, 1) to (queries, passages)."""
+    rows = logits[group_ids.argsort(stable=True), 0].split(group_ids.bincount().tolist())
+    return nn.utils.rnn.pad_sequence(list(rows), batch_first=True, padding_value=IGNORED)
+
+
 def _attend(attention: Any, hidden_states: Tensor, bias: Tensor, length: int | None) -> Tensor:
     """Run a BERT attention block for the first `length` tokens, with a bias on the attention that each token gets."""
     own, asking = attention.self, hidden_states[:, :length]
     parts = own.query(asking), own.key(hidden_states), own.value(hidden_states)
     queries, keys, values = (split_heads(part, own.num_attention_heads) for part in parts)
-    attended = nn.functional.scaled_dot_product_attention(queries, keys, values, bias[:, None, None].to(queries.dtype))
+    attended = attend_with_bias(queries, keys, values, bias[:, None, None])
     output: Tensor = attention.output(merge_heads(attended), asking)
     return output

@@ -14,7 +14,7 @@ from transformers.utils.generic import ModelOutput
 
 from latticework.configuration.base import IGNORED
 from latticework.configuration.shadowgnn import EDGES, MATCHES, ShadowGnnConfig
-from latticework.modeling.base import LatticeworkModel, SharedDropout
+from latticework.modeling.base import LatticeworkModel, SharedDropout, with_stock_options
 from latticework.modeling.layers.action_decoder import START, ActionDecoder, Memory
 from latticework.modeling.layers.attention import RelationLayer, masked
 from latticework.modeling.layers.graph_projection import Graph, ProjectionLayer
@@ -38,6 +38,9 @@ class ShadowGnnOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None
     memory: Memory | None = None
+    best_action_ids: Tensor | None = None  # (batch, steps): the choice after each prefix of the given actions
+    usage: Tensor | None = None  # (batch, nodes), without actions: the logit that the query needs a node
+    hidden_states: tuple[Tensor, ...] | None = None  # of words and nodes, before the relation layers and after each
 
 
 class ShadowGnnModel(LatticeworkModel):
@@ -78,6 +81,11 @@ class ShadowGnnModel(LatticeworkModel):
         elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=EMBEDDING_STD)
 
+    def get_input_embeddings(self) -> nn.Module:
+        embeddings: nn.Module = self.encoder.get_input_embeddings()
+        return embeddings
+
+    @with_stock_options
     def forward(
         self,
         input_ids: Tensor,
@@ -105,28 +113,28 @@ class ShadowGnnModel(LatticeworkModel):
         if self.prior is not None:
             graph = self._graph(word_mask, node_mask, relation_ids, self.prior(link_ids).squeeze(-1))
             words, nodes = self._project(words, nodes, node_type_ids, graph)
-        hidden_states = torch.cat([words, nodes], dim=1)
+        states: tuple[Tensor, ...] = (torch.cat([words, nodes], dim=1),)
         for layer in self.relation_layers:
-            hidden_states = layer(hidden_states, relation_ids, mask[:, None])
-        hidden_states = self.norm(hidden_states)
+            states += (layer(states[-1], relation_ids, mask[:, None]),)
+        hidden_states = self.norm(states[-1])
 
         usage = self.usage_head(hidden_states[:, sizes[0] :]).squeeze(-1)
         prior = nn.functional.pad(0.5 * nn.functional.logsigmoid(usage), (sizes[0], 0))
         memory = self.decoder.memorize(hidden_states, prior, relation_ids, mask)
         if step_ids is None or action_ids is None or allowed is None:
-            return ShadowGnnOutput(memory=memory)
+            return ShadowGnnOutput(memory=memory, usage=usage.masked_fill(~node_mask, IGNORED), hidden_states=states)
 
         previous = nn.functional.pad(action_ids[:, :-1], (1, 0), value=START)
         logits = masked(self.decoder(memory, previous, step_ids)[0].float(), allowed)
         if labels is None:
-            return ShadowGnnOutput(logits=logits)
+            return ShadowGnnOutput(logits=logits, best_action_ids=logits.argmax(dim=-1), hidden_states=states)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="sum")
         if usage_labels is not None:
             targets = usage_labels[node_mask].to(usage.dtype)
             missed = nn.functional.binary_cross_entropy_with_logits(usage[node_mask], targets, reduction="sum")
             loss = loss + self.config.usage_weight * missed
         count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
-        return ShadowGnnOutput(loss=loss / count, logits=logits)
+        return ShadowGnnOutput(loss / count, logits, best_action_ids=logits.argmax(dim=-1), hidden_states=states)
 
     def _read(self, input_ids: Tensor, mask: Tensor, owner_ids: Tensor, mark_ids: Tensor, size: int) -> Tensor:
         """Run the encoder, and return the mean of each word's and each node's pieces."""

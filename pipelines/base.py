@@ -4,8 +4,11 @@ The stock `Pipeline.__call__` drops extra positional arguments, takes a tuple fo
 and disturbs torch's random state, so this base replaces it.
 """
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from os import PathLike
 from typing import Any, ClassVar, TypeVar, cast
@@ -18,7 +21,10 @@ from latticework.hub.sharing import push
 from latticework.modeling.base import LatticeworkModel
 from latticework.pipelines.checks import checked_integer
 
+logger = logging.getLogger(__name__)
+
 SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
+MODEL_KEYWORDS = ("attn_implementation", "cache_dir", "force_download", "proxies", "subfolder")
 
 T = TypeVar("T")
 Request = dict[str, Any]
@@ -35,6 +41,7 @@ class LatticeworkPipeline(Pipeline):
 
     - A request is a string, or a dict of the call's keywords. A list, tuple or `datasets` column of requests gives a
       list, in order; any other iterable streams lazily. `batch_size=` sets how much the model sees at once.
+    - The rows of a DataFrame or a `datasets` dataset are requests too, in which other columns are ignored.
     - A request's own keywords win over the call's, and those over the defaults given to `pipeline(...)`.
     - A call keeps no state in the pipeline, so threads may share one.
 
@@ -53,8 +60,16 @@ class LatticeworkPipeline(Pipeline):
     _load_video_processor: Any = False
     _load_feature_extractor: Any = False
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, model: Any, *args: Any, local_files_only: bool = False, **kwargs: Any) -> None:
+        """`pipeline()` has obeyed `local_files_only` by now, but hands it on."""
+        if misplaced := [name for name in MODEL_KEYWORDS if name in kwargs]:
+            raise TypeError(f"Give {misplaced[0]} as pipeline(..., model_kwargs={{{misplaced[0]!r}: ...}}).")
+        if stock_task := getattr(model, "stock_task", None):
+            raise TypeError(f"{type(model).__name__} is for pipeline({stock_task!r}). Load this one with AutoModel.")
+        device = kwargs.get("device")
+        if device not in (None, -1) and torch.distributed.is_available() and torch.distributed.is_initialized():
+            model.to(device)  # under a launcher, the stock class takes the model's device and ignores the one given
+        super().__init__(model, *args, **kwargs)
         if self.tokenizer is None:
             raise ValueError(f"{type(self).__name__} needs the model's tokenizer.")
         self._batch_size = _checked_batch_size(self._batch_size, self.default_batch_size)
@@ -70,19 +85,33 @@ class LatticeworkPipeline(Pipeline):
         requests = shared.pop(self.keywords[0], None)
         if requests is None or isinstance(requests, str | Mapping):
             return self._run([{} if requests is None else requests], shared, batch_size)[0]
-        if isinstance(requests, torch.utils.data.Dataset):  # such as KeyDataset, which iterates by index alone
+        if _is_a(requests, "pandas", "DataFrame"):
+            cells = requests.convert_dtypes().astype(object).where(requests.notna(), None)
+            requests = list(map(self._request_of_row, cells.to_dict("records")))
+        elif _is_a(requests, "datasets", "Dataset", "IterableDataset"):
+            requests = map(self._request_of_row, requests)
+        elif isinstance(requests, torch.utils.data.Dataset):  # such as KeyDataset, which iterates by index alone
             requests = iter(cast(Iterable[Any], requests))
         if isinstance(requests, bytes | bytearray) or not isinstance(requests, Iterable):
             raise TypeError(f"Expected a string, a dict or an iterable of those, not {type(requests).__name__}.")
-        if isinstance(requests, list | tuple) or _is_column(requests):
+        if isinstance(requests, list | tuple) or _is_a(requests, "datasets", "Column"):
             return self._run(requests, shared, batch_size)
         return (result for batch in batched(requests, batch_size) for result in self._run(batch, shared, batch_size))
+
+    def request_of(self, record: Mapping[str, Any]) -> Request:
+        """Return the part of a record that is a request. Its other fields are the caller's own."""
+        request = {name: value for name, value in record.items() if name in self.keywords}
+        if record and not request:
+            found, wanted = ", ".join(map(str, record)), ", ".join(self.keywords)
+            raise ValueError(f"None of the fields ({found}) is one that this pipeline takes: {wanted}.")
+        _warn_of_near_misses(tuple(record), self.keywords)
+        return request
 
     def save_pretrained(self, save_directory: str | PathLike[str], **kwargs: Any) -> None:
         """Save model and tokenizer. The stock method would add a stray file and a local path."""
         assert self.tokenizer is not None
-        self.model.save_pretrained(save_directory, **kwargs)
         self.tokenizer.save_pretrained(save_directory, **kwargs)
+        self.model.save_pretrained(save_directory, **kwargs)  # last, as its card describes the tokenizer's files too
 
     def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
         """Upload weights, code, tokenizer and a card. `own_entries=False` leaves a user's lexicon or glossary out."""
@@ -122,6 +151,10 @@ class LatticeworkPipeline(Pipeline):
             raise TypeError(f"{', '.join(sorted(repeated))} was given both by position and by keyword.")
         return named | kwargs
 
+    def _request_of_row(self, row: Mapping[str, Any]) -> Request:
+        """A table has every column in every row, so an empty cell leaves its keyword to the call."""
+        return {name: value for name, value in self.request_of(row).items() if value is not None}
+
     def _as_dict(self, request: Any) -> Mapping[str, Any]:
         if isinstance(request, str):
             return {self.keywords[0]: request}
@@ -141,10 +174,18 @@ class LatticeworkPipeline(Pipeline):
         return converted
 
 
-def _is_column(requests: object) -> bool:
-    """Recognise a `datasets` column without importing that library, which a checkpoint's code must not need."""
-    kind = type(requests)
-    return kind.__name__ == "Column" and kind.__module__.startswith("datasets.")
+def _is_a(value: object, library: str, *names: str) -> bool:
+    """Recognise a library's class without importing the library, which a checkpoint's code must not need."""
+    return any(kind.__name__ in names and kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+
+
+@lru_cache(maxsize=256)
+def _warn_of_near_misses(fields: tuple[object, ...], keywords: tuple[str, ...]) -> None:
+    """Warn once of fields that are ignored, but may be misspelt keywords."""
+    absent = [keyword for keyword in keywords if keyword not in fields]
+    for field in fields:
+        if field not in keywords and (near := get_close_matches(str(field).lower(), absent, n=1, cutoff=0.8)):
+            logger.warning("The field %r is ignored. Did you mean %r?", field, near[0])
 
 
 def _checked_batch_size(batch_size: object, default: int) -> int:

@@ -1,5 +1,6 @@
 """What every tokenizer of the family shares: it saves its structure and its code with its vocabulary."""
 
+import sys
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
@@ -35,6 +36,16 @@ class LatticeworkTokenizer(Portable, TokenizersBackend):
     def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
         """Upload the vocabulary with its lexicon or graph. `own_entries=False` leaves a user's own entries out."""
         return push(repo_id, self.save_pretrained, **options)
+
+    def length_limit(self, truncation: bool | str | None, max_length: int | None, padding: bool | str) -> int | None:
+        """Read the stock options: return the most tokens that a row may keep, or `None` for all."""
+        if padding == "max_length" and max_length is not None:
+            raise ValueError("This tokenizer pads a batch to its longest row. Give padding=True.")
+        if max_length is not None and max_length < 1:
+            raise ValueError(f"max_length must be at least 1, not {max_length}.")
+        if truncation in (False, "do_not_truncate") or (truncation is None and max_length is None):
+            return None
+        return min(max_length or self.model_max_length, sys.maxsize)
 
     def structure_files(self) -> dict[str, bytes]:
         """Return the content of this tokenizer's own files, by their keys in `vocab_files_names`."""

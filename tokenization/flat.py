@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any, NamedTuple, Self
 
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Encoding, Regex, Tokenizer, decoders, models, pre_tokenizers
 from transformers import BatchEncoding
 
 from latticework.configuration.base import IGNORED
@@ -15,6 +15,7 @@ from latticework.structures.lexicon.dictionary import Dictionary
 from latticework.structures.lexicon.lexicon import Entries, Lexicon, as_lexicon
 from latticework.text.characters import fold_width
 from latticework.text.tags import Entity, entities_to_tags, tag_names
+from latticework.text.words import without_surrogates
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
@@ -118,19 +119,56 @@ class FlatTokenizer(LatticeworkTokenizer):
 
     def __call__(
         self,
-        text: str | Sequence[str],
+        text: str | Sequence[str] | Sequence[Sequence[str]],
         lexicon: Entries | None = None,
         return_tensors: str | None = None,
-        padding: bool = True,
+        padding: bool | str = True,
+        *,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        is_split_into_words: bool = False,
+        return_offsets_mapping: bool = False,
+        return_special_tokens_mask: bool = False,
     ) -> BatchEncoding:
-        """Encode a text or a batch of texts, each as one lattice. `lexicon` adds to the built-in words."""
+        """Encode a text or a batch of texts, each as one lattice. `lexicon` adds to the built-in words.
+
+        Words that come split are joined without a space. The stock token-classification pipeline, which asks for the
+        special tokens' mask, would take `word_ids` for its own; so with that mask they are named `lexicon_ids`.
+        """
         lexicon = None if lexicon is None else self.check_lexicon(lexicon)
-        if isinstance(text, str) and return_tensors is None:
-            return BatchEncoding(self.lattice(text, lexicon))
-        lattices = [self.lattice(one, lexicon) for one in ([text] if isinstance(text, str) else text)]
-        if not padding and return_tensors is None:
-            return BatchEncoding({key: [lattice[key] for lattice in lattices] for key in self.lattice("")})
-        return self.pad_lattices(lattices, return_tensors)
+        is_single = isinstance(text, str) or (is_split_into_words and all(isinstance(word, str) for word in text))
+        texts, limit = [text] if is_single else text, self.length_limit(truncation, max_length, padding)
+        encodings = [self._characters(given, is_split_into_words, limit) for given in texts]
+        lattices = [self.lattice("".join(given)[:limit], lexicon) for given in texts]  # type: ignore[arg-type]
+        batch: dict[str, Any] = {key: [lattice[key] for lattice in lattices] for key in self.lattice("")}
+        if return_tensors or padding not in (False, "do_not_pad"):
+            batch = self.pad_lattices(lattices, return_tensors and "np").data
+            for encoding in encodings:
+                encoding.pad(len(batch["input_ids"][0]))
+        if return_offsets_mapping:
+            batch["offset_mapping"] = [encoding.offsets for encoding in encodings]
+        if return_special_tokens_mask:
+            batch["special_tokens_mask"] = [encoding.special_tokens_mask for encoding in encodings]
+            batch["lexicon_ids"] = batch.pop("word_ids")
+        if is_single and return_tensors is None:
+            batch = {key: rows[0] for key, rows in batch.items()}
+        return BatchEncoding(batch, encodings, return_tensors)
+
+    def pad(self, encoded_inputs: Any, *_: Any, return_tensors: Any = None, **__: Any) -> BatchEncoding:
+        """Pad a list of encoded texts to the longest, for the stock collators. The stock method knows no words."""
+        columns = {key: [row[key] for row in encoded_inputs] for key in encoded_inputs[0]}
+        padded = {key: pad_rows(rows, IGNORED if key == "labels" else 0) for key, rows in columns.items()}
+        return BatchEncoding(padded, tensor_type=return_tensors)
+
+    def _characters(self, text: Any, is_split_into_words: bool, limit: int | None) -> Encoding:
+        """Return each character's offsets and word, which `BatchEncoding.word_ids()` and the like answer from."""
+        if not is_split_into_words and not isinstance(text, str):
+            raise TypeError(f"Expected a text, not {type(text).__name__}. For words, give is_split_into_words=True.")
+        parts = [without_surrogates(self.fold(part)) for part in (text if is_split_into_words else [text])]
+        parts = [part.replace("[", " ") for part in parts]  # a text's "[PAD]" is five characters
+        encoding = self.backend_tokenizer.encode(parts if is_split_into_words else parts[0], None, is_split_into_words)
+        encoding.truncate(limit or len(encoding))
+        return encoding
 
     def add_words(self, entries: Entries) -> None:
         """Add entries that last: they serve every later call and are saved in `user_lexicon.json`."""
@@ -232,6 +270,9 @@ class FlatCollator:
     tokenizer: FlatTokenizer
 
     def __call__(self, examples: Sequence[Mapping[str, Any]]) -> BatchEncoding:
+        if not any("entities" in example for example in examples):
+            batch = self([{**example, "entities": []} for example in examples])
+            return BatchEncoding({name: tensor for name, tensor in batch.items() if name != "labels"})
         tag_ids = {tag: index for index, tag in enumerate(tag_names(self.tokenizer.entity_types))}
         lattices, labels = [], []
         for example in examples:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from threading import Lock
 from typing import Any, Self
 
@@ -68,18 +69,37 @@ class KermTokenizer(LatticeworkTokenizer):
 
     def __call__(
         self,
-        query: str | Sequence[str],
-        passage: str | Sequence[str],
+        query: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
+        passage: str | Sequence[str] | None = None,
         knowledge: Triples | None = None,
         return_tensors: str | None = None,
         word_vectors: Tensor | None = None,
+        *,
+        text: Any = None,
+        text_pair: Any = None,
+        padding: bool | str = True,
+        truncation: bool | str | None = True,
+        max_length: int | None = None,
+        return_offsets_mapping: bool = False,
     ) -> BatchEncoding:
-        """Encode pairs as a batch, each passage up to the end of its first window. One query serves all passages."""
-        passages = [passage] if isinstance(passage, str) else passage
-        queries = [query] * len(passages) if isinstance(query, str) else query
-        known = self.knowledge(knowledge)
-        rows = [self.encode_first(*pair, known, word_vectors) for pair in zip(queries, passages, strict=True)]
-        return self.pad_pairs(rows, return_tensors)
+        """Encode a list of pairs, or queries and their passages, as a padded batch. One query serves all passages.
+
+        `text` and `text_pair` are the stock names of the two. Without a `max_length`, a passage that does not fit the
+        backbone ends with its first window.
+        """
+        known, limit = self.knowledge(knowledge), self.length_limit(truncation, max_length, padding)
+        pairs = _pairs(text if query is None else query, text_pair if passage is None else passage)
+        if limit is not None and max_length is None:
+            pairs = [(first, self.windows(first, second)[0]) for first, second in pairs]
+        elif limit is not None:
+            pairs = [self._truncated(*pair, limit, truncation) for pair in pairs]
+        rows = [self.encode_pair(*pair, self.meta_graph(*pair, known, word_vectors)) for pair in pairs]
+        batch = self.pad_pairs(rows, None)
+        if return_offsets_mapping:
+            batch["offset_mapping"] = np.zeros((*batch["input_ids"].shape, 2), dtype=np.int64)
+            for offsets, encoding in zip(batch["offset_mapping"], starmap(self._encode, pairs), strict=True):
+                offsets[: len(encoding)] = encoding.offsets
+        return BatchEncoding(batch.data, tensor_type=return_tensors)
 
     def add_triples(self, triples: Triples) -> None:
         """Add facts that last: they serve every later call and are saved in `user_graph.json`."""
@@ -158,6 +178,29 @@ class KermTokenizer(LatticeworkTokenizer):
                 batch[name] = pad_rows([items or [0] for items in column], self.pad_token_id * (name == "input_ids"))
         return BatchEncoding(batch, tensor_type=return_tensors)
 
+    def _truncated(self, query: str, passage: str, limit: int, strategy: bool | str | None) -> tuple[str, str]:
+        """Cut the texts themselves, so that the graph is that of what is left. By default the longer one gives way."""
+        room = limit - self.backend_tokenizer.num_special_tokens_to_add(is_pair=True)
+        first, second = (self._encode(text, add_special_tokens=False).offsets for text in (query, passage))
+        shares = {"only_first": room - len(second), "only_second": len(first)}
+        for_query = min(len(first), shares.get(str(strategy), max(room - len(second), room // 2)))
+        if not 0 <= for_query <= room:
+            raise ValueError(f"With truncation={strategy!r}, the pair does not fit into max_length={limit}.")
+
+        def cut(text: str, offsets: list[tuple[int, int]], size: int) -> str:
+            return text[: offsets[size][0]].rstrip() if size < len(offsets) else text
+
+        return cut(query, first, for_query), cut(passage, second, room - for_query)
+
     def _encode(self, text: str, pair: str | None = None, add_special_tokens: bool = True) -> Any:
         pair = pair and without_surrogates(pair)
         return self.backend_tokenizer.encode(without_surrogates(text), pair, add_special_tokens=add_special_tokens)
+
+
+def _pairs(queries: Any, passages: Any) -> list[tuple[str, str]]:
+    if passages is None:
+        if not queries or any(isinstance(pair, str) or len(pair) != 2 for pair in queries):
+            raise TypeError("Give a query and its passages, or a list of pairs.")
+        return list(map(tuple, queries))
+    passages = [passages] if isinstance(passages, str) else passages
+    return list(zip([queries] * len(passages) if isinstance(queries, str) else queries, passages, strict=True))

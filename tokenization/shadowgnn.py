@@ -66,13 +66,28 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
         return cls(config.vocabularies, tokenizer_object=backend, **special)
 
     def __call__(
-        self, question: str | Sequence[str], database: Database | StrPath, return_tensors: str | None = None
+        self,
+        question: str | Sequence[str],
+        database: Database | StrPath,
+        return_tensors: str | None = None,
+        *,
+        padding: bool | str = True,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        return_offsets_mapping: bool = False,
     ) -> BatchEncoding:
-        """Encode a question or several on one database, as a batch."""
+        """Encode a question or several on one database, as a padded batch. Only a question's pieces have offsets."""
         texts = [question] if isinstance(question, str) else question
-        return self.encode_readings(
-            [self.read(Question(text, as_database(database))) for text in texts], return_tensors
-        )
+        readings = [self.read(Question(text, as_database(database))) for text in texts]
+        batch, limit = self.encode_readings(readings, None), self.length_limit(truncation, max_length, padding)
+        for name in ("input_ids", "attention_mask", "owner_ids", "mark_ids"):
+            batch[name] = batch[name][:, :limit]
+        if return_offsets_mapping:
+            batch["offset_mapping"] = np.zeros((*batch["owner_ids"].shape, 2), dtype=np.int64)
+            for offsets, owners, reading in zip(batch["offset_mapping"], batch["owner_ids"], readings, strict=True):
+                for owner, word in enumerate(reading.question.words, start=1):
+                    offsets[owners == owner] = word.start, word.end
+        return BatchEncoding(batch.data, tensor_type=return_tensors)
 
     def structure_files(self) -> dict[str, bytes]:
         return {}

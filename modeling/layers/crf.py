@@ -48,6 +48,10 @@ class LinearChain:
             tags.append(torch.where(self.mask[:, position], previous, tags[-1]))
         return torch.stack(tags[::-1], dim=1)
 
+    def log_marginals(self) -> Tensor:
+        """Return the log-probability of each tag at each position, (batch, length, tags)."""
+        return self._forward_scores + self._backward_scores - self.log_partition[:, None, None]
+
     def span_probabilities(self, tags: Tensor, spans: Tensor) -> Tensor:
         """Return the marginal probability that each span has the tags that `tags` gives it.
 

@@ -38,7 +38,7 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> 
             if path.suffix not in HAND_WRITTEN:
                 path.unlink()
         for path in Path(folder).iterdir():
-            if path.suffix != ".py":
+            if path.suffix not in {".py", *HAND_WRITTEN}:
                 shutil.copyfile(path, member.shipped / path.name)
 
     config_file = member.shipped / "config.json"

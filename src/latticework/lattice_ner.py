@@ -1,9 +1,17 @@
 """`lattice-ner`: FLAT's classes. A checkpoint's references to its own code all point at this module."""
 
 from latticework.configuration.flat import FlatConfig
-from latticework.modeling.flat import FlatModel
+from latticework.modeling.flat import FlatForTokenClassification, FlatModel
 from latticework.pipelines.flat import FlatPipeline
 from latticework.structures.lexicon.lexicon import Lexicon
 from latticework.tokenization.flat import FlatCollator, FlatTokenizer
 
-__all__ = ["FlatCollator", "FlatConfig", "FlatModel", "FlatPipeline", "FlatTokenizer", "Lexicon"]
+__all__ = [
+    "FlatCollator",
+    "FlatConfig",
+    "FlatForTokenClassification",
+    "FlatModel",
+    "FlatPipeline",
+    "FlatTokenizer",
+    "Lexicon",
+]

@@ -1,10 +1,13 @@
 """Makes the family's tasks known to transformers, and loads checkpoints with the installed classes."""
 
+import logging
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
+import transformers
 from huggingface_hub.errors import StrictDataclassError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
@@ -44,10 +47,16 @@ class Member(Generic[P]):
     def register(self) -> None:
         AutoConfig.register(self.config.model_type, self.config)
         AutoModel.register(self.config, self.model)
+        entry = import_module(f"latticework.{self.config.entry}")
+        for auto_class, ending in self.config.auto_classes.items():
+            getattr(transformers, auto_class).register(self.config, getattr(entry, self.config.stem + ending))
         # Registered on the model's own config, the tokenizer would lose to a trusted checkpoint's copy.
         AutoTokenizer.register(LatticeworkConfig, tokenizer_class=self.tokenizer)
         default = {"model": (str(self.shipped), None)}
         PIPELINE_REGISTRY.register_pipeline(self.config.task, self.pipeline, AutoModel, default, type="text")
+        # The stock warning that a default model may change is not for one that comes with the package.
+        notice = f"No model was supplied, defaulted to {self.shipped} "
+        logging.getLogger("transformers.pipelines").addFilter(lambda record: not str(record.msg).startswith(notice))
 
     def load(self, checkpoint: StrPath | None = None, device: str | None = None, **defaults: Any) -> P:
         """Load a folder or a Hub repository, by default the shipped checkpoint. Its own code is never run."""

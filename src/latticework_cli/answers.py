@@ -16,10 +16,11 @@ from latticework_cli.results_file import ResultsFile
 
 if TYPE_CHECKING:
     from latticework.drawings.canvas import Drawing
+    from latticework.pipelines.base import LatticeworkPipeline
 
 LINES_AT_ONCE = 256  # for each process
+STDIN = Path("/dev/stdin")
 
-Pipeline = Callable[[Any], Any]
 Record = dict[str, Any]
 
 
@@ -48,16 +49,23 @@ class Requests:
     def __post_init__(self) -> None:
         from latticework.io.files import existing_file
 
+        is_piped = self.argument is None and self.input_file is None and _has_piped_input()
+        if is_piped or self.input_file == Path("-"):
+            self.input_file = STDIN
+        if self.input_file == STDIN and self.processes.count > 1:
+            raise ValueError("Several processes cannot share standard input. Give --input FILE.")
         if (self.argument is None) == (self.input_file is None):
             raise ValueError("Give either a request as the argument, or --input FILE.")
         if self.resume and not (self.input_file and self.output):
             raise ValueError("--resume needs --input and --output.")
         if self.drawing and (self.input_file or self.output):
             raise ValueError("--save-drawing is for one request, without --input and --output.")
-        if self.input_file:
+        if self.input_file and self.input_file != STDIN:
             self.input_file = existing_file(self.input_file)
 
-    def answer(self, pipeline: Pipeline, show: Callable[[Any], None], draw: Callable[[Any], "Drawing"]) -> None:
+    def answer(
+        self, pipeline: "LatticeworkPipeline", show: Callable[[Any], None], draw: Callable[[Any], "Drawing"]
+    ) -> None:
         """Print or write the results. A line that fails does not stop the others, but fails the command at its end."""
         is_first = self.processes.index == 0
         if self.argument is not None and self.output is None:
@@ -69,7 +77,7 @@ class Requests:
             return
 
         total, lines = self._count(), self._lines()
-        results = ResultsFile(self.output, self.resume) if self.output and is_first else None
+        results = ResultsFile(self.output, self.resume, self.input_file == STDIN) if self.output and is_first else None
         done = sum(1 for record in results.done(line.id for line in lines) if self._note(record)) if results else 0
         if done:
             print(f"Going on after the {done:,} answers in {self.output}.", file=sys.stderr)
@@ -108,9 +116,10 @@ class Requests:
 
     def _count(self) -> int | None:
         """Read a file through once, which also finds a fault in its encoding before the output is touched."""
-        return sum(1 for _ in self._lines()) if self.input_file and self.input_file.is_file() else None
+        is_file = self.input_file and self.input_file != STDIN and self.input_file.is_file()
+        return sum(1 for _ in self._lines()) if is_file else None
 
-    def _batches(self, pipeline: Pipeline, lines: Iterator[Line]) -> Iterator[list[Record]]:
+    def _batches(self, pipeline: "LatticeworkPipeline", lines: Iterator[Line]) -> Iterator[list[Record]]:
         """Each process answers its part of a block. Gathered, the parts are in the order of the input."""
         count, index = self.processes.count, self.processes.index
         while block := list(islice(lines, LINES_AT_ONCE * count)):
@@ -134,6 +143,11 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace").decode("utf-8")
 
 
+def _has_piped_input() -> bool:
+    """A terminal is not waited for, and /dev/null holds no request."""
+    return STDIN.is_fifo() or STDIN.is_file()
+
+
 def _read_line(number: int, line: str) -> Line:
     if not line.replace(" ", "").startswith('{"'):
         return Line(number, line)
@@ -144,13 +158,14 @@ def _read_line(number: int, line: str) -> Line:
     return Line(request.pop("id", number), request)
 
 
-def _try_together(pipeline: Pipeline, lines: list[Line]) -> list[Record]:
+def _try_together(pipeline: "LatticeworkPipeline", lines: list[Line]) -> list[Record]:
     """Answer the lines as one batch or, if one of them is at fault, each half in the same way."""
     try:
         for line in lines:
             if isinstance(line.request, ValueError):
                 raise line.request
-        results = pipeline([line.request for line in lines])
+        requests = [line.request for line in lines]
+        results = pipeline([pipeline.request_of(given) if isinstance(given, dict) else given for given in requests])
     except (ValueError, TypeError, OSError) as error:
         from latticework.io.faults import without_password
 

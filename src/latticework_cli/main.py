@@ -2,7 +2,9 @@
 
 import os
 import sys
+from importlib import metadata
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -20,6 +22,19 @@ app = typer.Typer(
 )
 for command in (lattice_ner, text2sql, passage_rerank, tree_generation, train, evaluate, distill_graph, push, demo):
     app.command()(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"latticework {metadata.version('latticework')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ class TaskName(StrEnum):
 Model = Annotated[str | None, Option(metavar="DIR|REPO", help="A checkpoint, in place of the shipped one.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps, ... By default a GPU if there is one.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Input = Annotated[Path | None, Option("--input", metavar="FILE", help="One request a line, as text or JSON.")]
+Input = Annotated[Path | None, Option("--input", metavar="FILE", help="A text or JSON request a line. - is stdin.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, one line per request.")]
 SaveDrawing = Annotated[Path | None, Option(metavar="FILE", help="Draw the result into an .html or .svg file.")]
 LexiconFile = Annotated[Path | None, Option(metavar="FILE", help="One word a line, each with or without a type.")]

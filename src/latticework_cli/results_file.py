@@ -13,13 +13,13 @@ from uuid import uuid4
 class ResultsFile:
     """While it is incomplete, a file beside it holds a digest of the command and of the files that it names."""
 
-    def __init__(self, path: Path, resume: bool) -> None:
+    def __init__(self, path: Path, resume: bool, reads_stdin: bool = False) -> None:
         self.path, self.marker = path, path.with_name(f"{path.name}.unfinished")
         parts = {part for argument in sys.argv[1:] for part in (argument, argument.partition("=")[2]) if part}
         versions = [self._version(file) for part in sorted(parts) for file in _files(Path(part))]
         self.digest = hashlib.sha256(ascii((sys.argv[1:], list(filter(None, versions)))).encode()).hexdigest()
         is_same_run = self.marker.is_file() and self.marker.read_bytes() == self.digest.encode()
-        self.goes_on = path.is_file() and (resume or is_same_run)
+        self.goes_on = path.is_file() and (resume or (is_same_run and not reads_stdin))
         self.kept = 0  # bytes
 
     def done(self, ids: Iterable[Any]) -> Iterator[dict[str, Any]]:

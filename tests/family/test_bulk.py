@@ -1,12 +1,15 @@
 """`--input` and `--output`."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from latticework import FlatPipeline
 from latticework_cli import answers
+from tests.support.family import close_to
 
 COMMAND = "lattice-ner", "--model", "tiny", "--input", "in.txt", "--output", "out.jsonl"
 TEXTS = [f"北京{number}" for number in range(10)]
@@ -64,4 +67,23 @@ def test_resuming_refuses_the_answers_to_another_input(run, asked):
 def test_a_changed_model_answers_from_the_start(run, asked, random_ner):
     random_ner.save_pretrained("tiny")
     assert run(*COMMAND) == ("", None)
+    assert asked[8:] == TEXTS
+
+
+def test_piped_lines_are_answered_whatever_other_keys_they_have(random_ner, tmp_path):
+    random_ner.save_pretrained(tmp_path)
+    command = [sys.executable, "-m", "latticework", "lattice-ner", "--model", tmp_path, "--json"]
+    lines = '张伟在北京\n{"id": "b", "text": "上海", "url": "x"}\n'.encode()
+    done = subprocess.run(command, input=lines, capture_output=True, check=True)
+    expected = [{"id": 1, "result": random_ner("张伟在北京")}, {"id": "b", "result": random_ner("上海")}]
+    assert list(map(json.loads, done.stdout.splitlines())) == close_to(expected)
+
+
+def test_standard_input_is_never_taken_for_that_of_an_interrupted_run(run, asked, monkeypatch):
+    monkeypatch.setattr(answers, "STDIN", Path("in.txt"))
+    command = [word.replace("in.txt", "-") for word in COMMAND]
+    asked.clear()
+    with pytest.raises(Killed):
+        run(*command)
+    assert run(*command) == ("", None)
     assert asked[8:] == TEXTS

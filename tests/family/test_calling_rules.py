@@ -3,15 +3,17 @@
 import copy
 import itertools
 import json
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
 from transformers.pipelines.pt_utils import KeyDataset
 
-from tests.support.family import close_to, with_defaults
+from tests.support.family import PASSAGES, close_to, tiny_kerm, with_defaults
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,27 @@ def test_a_datasets_column_gives_a_list_and_a_key_dataset_streams(case, tiny, al
     dataset = Dataset.from_dict({"request": case.requests[:1] * 2})
     assert tiny(dataset["request"]) == close_to(alone[:1] * 2)
     assert list(tiny(KeyDataset(dataset, "request"))) == close_to(alone[:1] * 2)
+
+
+@pytest.mark.parametrize(
+    "table", [pd.DataFrame, Dataset.from_dict, lambda columns: Dataset.from_dict(columns).to_iterable_dataset()]
+)
+def test_a_tables_rows_are_answered_whatever_other_columns_it_has(case, tiny, table):
+    text, [keyword] = case.requests[0], case.keywords
+    columns = {"id": [7, 8], tiny.keywords[0]: [text, text], "note": ["a", None], keyword: [None, None]}
+    assert list(tiny(table(columns), **case.keywords)) == close_to([tiny(text, **case.keywords)] * 2)
+    with pytest.raises(ValueError, match=rf"\(id, body\).*{tiny.keywords[0]}"):
+        list(tiny(table({"id": [7], "body": [text]})))
+
+
+def test_a_column_sets_its_keyword_and_one_that_may_be_misspelt_is_named(caplog):
+    frame = pd.DataFrame({"query": ["PO", "PO"], "passages": [PASSAGES] * 2, "top_k": [1, None], "Knowlege": "?"})
+    assert list(map(len, tiny_kerm()(frame))) == [1, len(PASSAGES)]
+    assert caplog.text.count("'Knowlege' is ignored. Did you mean 'knowledge'?") == 1
+
+
+def test_a_pipeline_that_has_answered_can_be_pickled(case, tiny, alone):
+    assert pickle.loads(pickle.dumps(tiny))(case.requests) == close_to(alone)
 
 
 def test_other_iterables_stream_lazily(case, tiny, alone):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -191,3 +192,8 @@ def test_queries_of_several_files_are_all_scored():
     task = make_task("passage-rerank", is_training=True)
     data = task.read(JUDGMENTS)
     assert task.score(tiny_kerm(), concatenate_datasets([data, data]))["support"] == 2 * len(data)
+
+
+def test_the_version_is_the_projects(run):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    assert run("--version") == (f"latticework {version}\n", None)

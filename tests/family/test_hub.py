@@ -29,13 +29,17 @@ for name, folder in arguments[0].items():
     app(["push", str(copy), f"me/{name}.described"], standalone_mode=False)
     pipe.tokenizer.push_to_hub(f"me/{name}.parts")
     pipe.model.push_to_hub(f"me/{name}.parts", max_shard_size="40KB")
-    pipe.model.push_to_hub(f"me/{name}.parts")
+    pipe.model.save_pretrained(copy, push_to_hub=True, repo_id=f"me/{name}.parts")
 print("null")
 """
 LOAD = """
 import re
 from huggingface_hub import ModelCard
 from transformers import Trainer, TrainingArguments, pipeline
+STOCK_TASKS = {
+    "lattice-ner": ("token-classification", "张伟在北京", {"aggregation_strategy": "simple", "ignore_labels": []}),
+    "passage-rerank": ("text-classification", {"text": "PO", "text_pair": "an order"}, {}),
+}
 outputs = {}
 for name, (task, sources, requests, needs, examples) in arguments[0].items():
     load = lambda source: pipeline(task, model=source, trust_remote_code=True, device="cpu")
@@ -47,6 +51,10 @@ for name, (task, sources, requests, needs, examples) in arguments[0].items():
         found[kind] = pipe(requests, **needs)
         if kind == "folder":
             pipe.save_pretrained(sources["saved again"])
+    if task in STOCK_TASKS:
+        stock_task, request, options = STOCK_TASKS[task]
+        stock = pipeline(stock_task, model=sources["folder"], trust_remote_code=True, device="cpu", **options)
+        assert type(stock.model).__module__.startswith("transformers_modules") and stock(request)
     exec(re.search("```python(.*?)```", ModelCard.load(sources["pushed"]).text, re.DOTALL)[1], {})
 
     pipe = load(sources["pushed"])
@@ -150,6 +158,24 @@ def test_a_push_names_ones_own_entries_or_leaves_them_out(all_remote, name, entr
     [own] = [file for file in whole if file.startswith("user_")]
     assert entry.encode() in whole[own] and own.encode() in whole["README.md"]
     assert json.loads(bare[own]) == [] and own.encode() not in bare["README.md"]
+
+
+def test_every_save_writes_a_card_and_keeps_the_users(case, saved, remote, tmp_path):
+    labels = {"lattice-ner": "ORG", "tree-generation": "nsubj"}.get(case.task.member.config.task)
+    card = ModelCard.load(saved.folder / "README.md")
+    assert card.data.license.startswith("cc-by") and card.data.language and card.data.pipeline_tag
+    assert labels is None or (labels in card.data.labels and f"`{labels}`" in card.text)
+    assert ModelCard.load(saved.checkpoint / "README.md").data.license == card.data.license
+    assert ModelCard(remote.repos[f"you/{case.name}"]["README.md"].decode()).data.base_model == f"me/{case.name}"
+    (tmp_path / "README.md").write_bytes(own := "Mes propres mots, écrits ailleurs.".encode("cp1252"))
+    case.task.member.load(saved.folder, "cpu").save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_bytes() == own
+
+
+def test_a_card_names_the_backbone_of_a_shipped_model(sql, rerank, tmp_path):
+    for pipe, backbone in ((sql, "all-MiniLM-L6-v2"), (rerank, "ms-marco-MiniLM-L6-v2")):
+        pipe.save_pretrained(tmp_path / backbone)
+        assert ModelCard.load(tmp_path / backbone / "README.md").data.base_model.endswith(f"/{backbone}")
 
 
 def test_a_card_that_somebody_wrote_is_kept(all_remote):

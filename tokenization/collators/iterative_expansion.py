@@ -86,7 +86,14 @@ class IterativeExpansionCollator:
 
     def __call__(self, examples: Sequence[Mapping[str, Any]]) -> BatchEncoding:
         read = [(tree, example) for example in examples for tree in parse_conllu(example["conllu"].split("\n"))]
-        return self.encode([tree for tree, _ in read], [example.get("keywords") or () for _, example in read])[0]
+        batch, targets = self.encode([tree for tree, _ in read], [example.get("keywords") or () for _, example in read])
+        most_pieces = max(len(word) for words in targets for word in words)
+        padded = np.full((len(targets), max(map(len, targets)), most_pieces), -1, dtype=np.int64)
+        for row, words in zip(padded, targets, strict=True):
+            for places, word in zip(row, words, strict=False):
+                places[: len(word)] = word
+        batch["word_targets"] = torch.from_numpy(padded)
+        return batch
 
     def encode(
         self, sentences: Sequence[Sentence], keywords: Sequence[Collection[str]] = ()
@@ -118,7 +125,7 @@ class IterativeExpansionCollator:
         batch.update(self._encode_steps(steps))
         batch["debt_labels"] = torch.tensor(heir_labels, dtype=torch.long).view(-1, 2)
         if self.config.refinement and self.controls:
-            batch["refinement_labels"] = self._corrupt(batch["input_ids"][..., 0])
+            batch["uncorrupted_ids"] = self._corrupt(batch["input_ids"][..., 0])
         return batch, targets
 
     def _encode_steps(self, steps: list[OracleStep]) -> dict[str, torch.Tensor]:

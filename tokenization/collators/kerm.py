@@ -20,7 +20,7 @@ class KermCollator:
     """Batches examples of one of three kinds. Each may also have `"knowledge"` of its own.
 
     - `{"query", "passages"}`, of which the first passage is the relevant one: for the listwise loss.
-    - `{"query", "passage", "score"}`: to reproduce a teacher's score.
+    - `{"query", "passage", "score"}`: to reproduce a teacher's score. Without one, to predict it.
     - `{"query", "passage", "relation"}`, two sentences and an index into `SENTENCE_RELATIONS`: for pre-training.
 
     Args:
@@ -45,10 +45,10 @@ class KermCollator:
         batch = self.tokenizer.pad_pairs(rows)
         if "relation" in examples[0]:
             batch["labels"] = torch.tensor([example["relation"] for example in examples])
-            batch["word_labels"] = self._mask(batch)
+            batch["masked_word_ids"] = self._mask(batch)
         elif "score" in examples[0]:
             batch["labels"] = torch.tensor([float(example["score"]) for example in examples])
-        else:
+        elif any(example.get("passages") for example in examples):
             batch["group_ids"] = torch.tensor(groups)
             batch["labels"] = torch.tensor([groups.index(number) for number in range(len(examples))])
         return batch

@@ -64,6 +64,9 @@ class ShadowGnnCollator:
     rooms: Sequence[int] = ()
 
     def __call__(self, examples: Sequence[Mapping[str, Any]]) -> BatchEncoding:
+        if not any("query" in example for example in examples):
+            questions = [Question(example["question"], as_database(example["database"])) for example in examples]
+            return self.tokenizer.encode_readings(list(map(self.tokenizer.read, questions)))
         lessons = list(map(read_lesson, examples))
         readings = self._thinned(lessons) if self.rooms else [self._whole(lesson) for lesson in lessons]
         batch = self.tokenizer.encode_readings(readings, return_tensors=None)

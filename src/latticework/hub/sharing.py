@@ -1,6 +1,5 @@
 """Uploads a checkpoint in one commit: what `push_to_hub` does for a pipeline, a model or a tokenizer."""
 
-import json
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -12,12 +11,11 @@ from typing import Any
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
 
-from latticework.hub.model_card import is_replaceable, model_card
+from latticework.hub.model_card import OWN_FILES, count_own_entries, is_replaceable, write_card
 from latticework.portable import is_exported
 
 logger = logging.getLogger(__name__)
 
-OWN_FILES = {"user_lexicon.json": "lexicon", "user_graph.json": "glossary or graph"}
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 MISSING = (EntryNotFoundError, RevisionNotFoundError)
 
@@ -48,7 +46,7 @@ def push(
     with TemporaryDirectory() as name:
         save(name, max_shard_size=max_shard_size or "50GB")
         folder = Path(name)
-        own = _own_entries(folder, own_entries)
+        _declare_own_entries(folder, own_entries)
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
         if revision is not None and not revision.startswith("refs/pr"):
             with suppress(HfHubHTTPError) if create_pr else nullcontext():  # a pull request needs no right to write
@@ -57,9 +55,9 @@ def push(
             if not is_replaceable(card):
                 (folder / "README.md").write_text(card, encoding="utf-8")
             elif is_replaceable(_present_card(api, repo_id, revision)):
-                given = [*([tags] if isinstance(tags, str) else tags or ()), *(model.model_tags or ())]
-                generated = model_card(repo_id, model.config, model.weights_digest(), own, given)
-                (folder / "README.md").write_text(generated, encoding="utf-8")
+                write_card(folder, model, repo_id, [tags] if isinstance(tags, str) else tags or ())
+            else:
+                (folder / "README.md").unlink(missing_ok=True)
         operations: list[Any] = [CommitOperationAdd(file.name, file) for file in sorted(folder.iterdir())]
         operations += map(CommitOperationDelete, _stale_files(api, repo_id, revision, folder))
         return api.create_commit(
@@ -72,18 +70,14 @@ def push(
         )
 
 
-def _own_entries(folder: Path, publish: bool) -> dict[str, int]:
+def _declare_own_entries(folder: Path, publish: bool) -> None:
     """Name the user's own entries, or empty their files. An empty one also replaces what an earlier push left."""
-    counts = {}
-    for name, kind in OWN_FILES.items():
-        if (folder / name).exists() and (count := len(json.loads((folder / name).read_bytes()))):
-            if publish:
-                counts[name] = count
-                hint = "To leave it out, give own_entries=False or --no-own-entries."
-                logger.warning("This push publishes your own %s, %s, of %d entries. %s", kind, name, count, hint)
-            else:
-                (folder / name).write_text("[]", encoding="utf-8")
-    return counts
+    for name, count in count_own_entries(folder).items():
+        if publish:
+            hint = "To leave it out, give own_entries=False or --no-own-entries."
+            logger.warning("This push publishes your own %s, %s, of %d entries. %s", OWN_FILES[name], name, count, hint)
+        else:
+            (folder / name).write_text("[]", encoding="utf-8")
 
 
 def _stale_files(api: HfApi, repo_id: str, revision: str | None, folder: Path) -> list[str]:

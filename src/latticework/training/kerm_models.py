@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from latticework.hub.model_card import base_model_of
 from latticework.io.files import StrPath
 from latticework.passage_rerank import KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
 from latticework.training.transe import GraphVectors
@@ -25,6 +26,7 @@ def new_kerm(
     """
     pretrained = AutoModelForSequenceClassification.from_pretrained(backbone, num_labels=1, trust_remote_code=False)
     pretrained.config._name_or_path = ""
+    settings.setdefault("base_model", base_model_of(backbone))
     layers = range(pretrained.config.num_hidden_layers)
     form: dict[str, Any] = {"injector_layers": list(layers[-4:-1] or layers)}
     if vectors is not None:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -41,7 +42,7 @@ class KermPretrainingTask(KermTask):
 
     def prepare(self, pipeline: KermPipeline, train: Dataset) -> TrainingData:
         others = train.to_dict()["second"]
-        examples = train.with_transform(lambda batch: _relate(batch, others, random.Random(random.random())))
+        examples = train.with_transform(partial(_relate, others=others))
         return TrainingData(examples, [1] * len(train), self.collator(pipeline))
 
     def check(self, pipeline: KermPipeline, data: Dataset) -> None:
@@ -50,7 +51,7 @@ class KermPretrainingTask(KermTask):
 
     def score(self, pipeline: KermPipeline, data: Dataset) -> dict[str, Any]:
         columns, collate, model = data.to_dict(), self.collator(pipeline), pipeline.model.eval()
-        examples = Dataset.from_dict(_relate(columns, columns["second"], random.Random(0))).to_list()
+        examples = Dataset.from_dict(_relate(columns, columns["second"], seed=0)).to_list()
         loss = right = 0.0
         with torch.inference_mode(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
@@ -70,7 +71,8 @@ def _sentences(text: str) -> list[str]:
     return [whole[start : start + MAX_SENTENCE] for whole in sentences for start in range(0, len(whole), MAX_SENTENCE)]
 
 
-def _relate(batch: Mapping[str, list[str]], others: list[str], draw: random.Random) -> dict[str, list[Any]]:
+def _relate(batch: Mapping[str, list[str]], others: list[str], seed: int | None = None) -> dict[str, list[Any]]:
+    draw = random.Random(random.random() if seed is None else seed)
     relations = [draw.randrange(len(SENTENCE_RELATIONS)) for _ in batch["first"]]
     pairs = [
         [(first, second), (second, first), (first, draw.choice(others))][relation]

@@ -9,6 +9,7 @@ from datasets import Dataset
 from transformers import TrainerCallback, set_seed
 from transformers.trainer_callback import ExportableState
 
+from latticework.hub.model_card import base_model_of
 from latticework.io.files import StrPath
 from latticework.registry import P, model_type_of
 from latticework.training.arguments import training_arguments
@@ -87,7 +88,9 @@ def starting_point(task: Task[P], train: Dataset, origin: StrPath | None, from_s
     if from_scratch:
         return task.create(train)
     if origin is not None and model_type_of(origin) != task.member.config.model_type:
-        return task.create(train, backbone=origin)
+        pipeline = task.create(train, backbone=origin)
+        pipeline.model.config.base_model = base_model_of(origin)
+        return pipeline
     return task.adapt(task.member.load(origin, device="cpu"), train)
 
 
