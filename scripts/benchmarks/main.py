@@ -93,13 +93,15 @@ def race(
 
 
 @app.command()
-def sizes() -> None:
+def sizes(only: Annotated[str, typer.Option(help="A word of the cases' names.")] = "") -> None:
     """Time and memory at a usual size and at ten times that, and the memory of a training step of FLAT."""
     jobs = [(name, case, size * factor) for name, (case, size) in CASES.items() for factor in (1, 10)]
-    for name, case, size in [*jobs, ("characters in each of ten training sentences", flat_step, 300)]:
+    jobs.append(("characters in each of ten training sentences", flat_step, 300))
+    for name, case, size in (job for job in jobs if only in job[0]):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds, before, peak = pool.apply(measure, (case, size, torch.get_num_threads()))
-        print(f"{size:,} {name}: {seconds:.2f} s, {before:.0f} MiB before, {peak - before:.0f} MiB more", flush=True)
+            seconds, used, before, peak = pool.apply(measure, (case, size, torch.get_num_threads()))
+        memory = f"{before:.0f} MiB before, {peak - before:.0f} MiB more"
+        print(f"{size:,} {name}: {seconds:.2f} s ({used:.2f} s of CPU), {memory}", flush=True)
 
 
 @app.command()

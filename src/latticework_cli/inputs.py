@@ -5,6 +5,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from typer import Context
+
 if TYPE_CHECKING:
     from latticework import Lexicon
 
@@ -15,6 +17,13 @@ def reading(skip_bad_records: bool, encoding: str | None) -> Iterator[None]:
 
     with faults.skip_bad_records() if skip_bad_records else nullcontext(), files.default_encoding(encoding):
         yield
+
+
+def keep_formats(context: Context, decimal: str | None, day_first: bool | None, encoding: str | None) -> None:
+    """A corpus names its databases by their paths, so they are read in this way until the command ends."""
+    from latticework.structures.database.cell_formats import Formats, default_formats
+
+    context.with_resource(default_formats(Formats(decimal, day_first, encoding)))
 
 
 def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":

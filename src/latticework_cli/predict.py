@@ -45,14 +45,10 @@ def text2sql(
     question: Annotated[str | None, Argument(help="A question in English.")] = None,
     database: Annotated[
         list[str] | None,
-        Option(
-            metavar="FILE|URL", help="SQLite, PostgreSQL, a .sql file of DDL; or CSV and xlsx, which may be repeated."
-        ),
+        Option(metavar="FILE|URL", help="A database or its DDL; or CSV, xlsx and Parquet, which may be repeated."),
     ] = None,
-    decimal: Annotated[
-        str | None, Option(metavar=".|,", help="The decimal mark of a CSV file, where 1,234 fits both.")
-    ] = None,
-    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024 there.")] = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
     execute: Annotated[bool, Option("--execute", help="Run the query, read-only, and show its rows.")] = False,
     dialect: Annotated[str | None, Option(help="postgres, mysql, duckdb, ... Default: the database's.")] = None,
     min_score: Annotated[float | None, Option(help="Give no query below this score.")] = None,

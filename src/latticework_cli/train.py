@@ -4,17 +4,18 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from latticework_cli import options
 from latticework_cli.answers import to_json
 from latticework_cli.display import show_change, show_scores
-from latticework_cli.inputs import reading, refuse_to_overwrite
+from latticework_cli.inputs import keep_formats, reading, refuse_to_overwrite
 from latticework_cli.processes import is_first_process, rerun_on_every_gpu
 from latticework_cli.tasks import make_task
 
 
 def train(
+    context: Context,
     task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
     train_files: Annotated[
         list[str], Option("--train", metavar="DATA", help="A file, a folder or a Hub id. May be repeated.")
@@ -32,6 +33,8 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --output.")] = False,
     lexicon: options.LexiconFile = None,
     database: options.Databases = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
     knowledge: options.Knowledge = None,
     run: options.Run = None,
     depth: options.Depth = None,
@@ -61,6 +64,7 @@ def train(
     chosen = arguments | {"learning_rate": learning_rate} | parse_arguments(settings or ())
     if not chosen.get("use_cpu"):
         rerun_on_every_gpu()
+    keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, parser=parser, **ranking)
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])
@@ -73,12 +77,15 @@ def train(
 
 
 def evaluate(
+    context: Context,
     task_name: Annotated[options.TaskName, Argument(metavar="TASK")],
     data: Annotated[str, Option("--data", metavar="DATA", help="A file, a folder or a Hub id.")],
     model: options.Model = None,
     lexicon: options.LexiconFile = None,
     force: options.Force = False,
     database: options.Databases = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
     knowledge: options.Knowledge = None,
     run: options.Run = None,
     depth: options.Depth = None,
@@ -94,6 +101,7 @@ def evaluate(
     refuse_to_overwrite(run_output, data, run, knowledge)
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
     own = {"lexicon": lexicon, "force": force, "database": database, "parser": parser}
+    keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=False, **own, **ranking)
         examples = task.read_for("test", data)

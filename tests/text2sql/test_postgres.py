@@ -14,7 +14,7 @@ from latticework.tokenization.collators.shadowgnn import read_lesson
 from latticework.tokenization.linking.links import Question
 from latticework.tokenization.linking.literals import fill_values
 from tests.support.family import QUESTIONS, SHOP, tiny_shadowgnn
-from tests.support.postgres_server import postgres_server, program
+from tests.support.servers import postgres_server, program
 from tests.text2sql.test_sql_grammar import random_statement
 
 psycopg = pytest.importorskip("psycopg")

@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 MAX_TITLE = 5  # rows
 TOP = 200  # rows that tell the table's width
 FIGURE = re.compile(r"\W*\d[\d\W]*")  # a number or a date
+PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d)?")  # which may name a column
 FORMULA = re.compile("'*[-=+@]")
 
 Row = tuple[int, list[str]]  # a line's number, and its cells up to the last that is filled
@@ -39,17 +40,18 @@ def lines_of(content: str | Sheet) -> list[str]:
 
 def read_table(content: str | Sheet, source: object, strip: bool = True) -> tuple[list[str], Sheet]:
     """Return the header and the rows below it. Without `strip`, their cells keep the spaces around them."""
-    sheet = parse_csv(content, source, strip=strip) if isinstance(content, str) else content
-    stripped = sheet.apply(lambda column: column.str.strip())
-    is_filled = stripped.ne("")
-    top = read_rows(stripped[is_filled.any(axis=1)].head(TOP), source)
+    sheet = parse_csv(content, source, strip=strip) if isinstance(content, str) else content.copy(deep=False)
+    del content  # which may be large
+    is_filled = sheet.apply(lambda column: column.str.strip().ne(""))
+    has_cells = is_filled.any(axis=1)
+    top = read_rows(sheet.loc[sheet.index[has_cells][:TOP]], source)
     if not top:
         return [], sheet.iloc[:0, :0]
     start = find_header(top)
     line, header = top[start]
     if titles := [str(number) for number, cells in top[:start] if _filled(cells) > 1]:
         logger.warning("%s, line %s: taken for a title above the header, and left out.", source, ", ".join(titles))
-    if line and _has_figure(header):
+    if line and looks_like_data(header):
         logger.warning("%s, line %d: taken for the header, though it looks like a row of data.", source, line)
 
     width = max(len(header), median_low(len(cells) for _, cells in top[start:]))
@@ -57,8 +59,12 @@ def read_table(content: str | Sheet, source: object, strip: bool = True) -> tupl
     is_too_long = is_filled.iloc[:, width:].any(axis=1)
     for number, cells in read_rows(sheet[is_below & is_too_long], source):
         reject(source, number, f"{len(cells)} cells, but the header has {width}.")
-    body = (stripped if strip else sheet)[is_below & is_filled.any(axis=1) & ~is_too_long]
-    return header + [""] * (width - len(header)), body.iloc[:, :width]
+    is_kept = is_below & has_cells & ~is_too_long
+    body = sheet.iloc[:0, :0].reindex(sheet.index[is_kept])
+    for name in sheet.columns[:width]:  # one at a time, so that there are never two whole tables
+        cells = sheet.pop(name)[is_kept]
+        body[name] = cells.str.strip() if strip else cells
+    return header + [""] * (width - len(header)), body
 
 
 def find_header(rows: Sequence[Row]) -> int:
@@ -78,6 +84,10 @@ def find_header(rows: Sequence[Row]) -> int:
         if lacks_corner or not (stands_apart or is_alone or names_follow):
             return place
     return fullest
+
+
+def looks_like_data(header: Sequence[str]) -> bool:
+    return _has_figure([name for name in header if not PERIOD.fullmatch(name)])
 
 
 def guarded(cell: str) -> str:

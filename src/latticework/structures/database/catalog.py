@@ -1,7 +1,7 @@
 """What a database declares about itself, and a sample of what it holds, whatever it was read from."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ MAX_CELL = 80  # characters; a longer text is prose, which no question repeats
 NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:\.\d+)?")  # a leading zero makes a code of it
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d.*)?")
 FLAGS = {"true": {"1", "t", "true", "y", "yes"}, "false": {"0", "f", "false", "n", "no"}}
+ENDLESS = {"infinity", "-infinity", "inf", "-inf", "nan"}  # which dates and numbers may be
 MISSING = {"", "null", "nil", "n/a", "na", "none", "-"}
 DECLARED_TYPES = {
     "timestamp": "datetime|timestamp",
@@ -47,6 +48,9 @@ class Sample(NamedTuple):
         )
 
 
+Sampler = Callable[[list[Column], int, int], dict[Column, Sample]]  # of one table, up to so many rows and values
+
+
 @dataclass
 class Catalog:
     tables: dict[Table, dict[Column, str]] = field(default_factory=dict)  # with each column's declared type
@@ -55,7 +59,11 @@ class Catalog:
     views: dict[Table, set[tuple[str, str]]] = field(default_factory=dict)  # the lower-case columns that each reads
     generated: set[Column] = field(default_factory=set)  # computed from others of their table
     comments: dict[Node, str] = field(default_factory=dict)
-    partly_hidden: set[Table] = field(default_factory=set)  # these three as in `Schema`
+    types: dict[Column, str] = field(default_factory=dict)  # those that no sample of the cells can change
+    unread: list[str] = field(default_factory=list)  # a sentence on each table that is left out
+    warnings: dict[Node, str] = field(default_factory=dict)  # these five as in `Schema`
+    figures_as_text: dict[Column, str] = field(default_factory=dict)
+    partly_hidden: set[Table] = field(default_factory=set)
     paths: dict[Table, tuple[str, str]] = field(default_factory=dict)
     exact_names: set[str] = field(default_factory=set)
 
@@ -117,9 +125,22 @@ class CatalogNames:
         return keys
 
 
+def counting_query(cell: str, table: str, max_rows: int, max_values: int) -> str:
+    """Return the SQL whose rows `Sample.from_counts` takes."""
+    cells = f"SELECT {cell} AS cell FROM {table} LIMIT {max_rows}"
+    return f"SELECT cell, count(*) FROM ({cells}) AS cells GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {max_values}"
+
+
 def is_named_as_date(name: str) -> bool:
     words = split_name(name)
     return bool({"date", "dob", "timestamp", "datetime"} & set(words)) or (len(words) > 1 and words[-1] in ("at", "on"))
+
+
+def figure_among(cells: Iterable[object]) -> str | None:
+    """Return a text that holds a digit, if half of the cells do: somebody may take them for numbers or dates."""
+    given = [cell for cell in cells if str(cell).strip().lower() not in MISSING]
+    figures = [str(cell) for cell in given if re.search(r"\d", str(cell))]
+    return figures[0] if 2 * len(figures) >= len(given) > 0 else None
 
 
 def column_type(name: str, declared: str, sample: Sample | None) -> str:
@@ -127,6 +148,8 @@ def column_type(name: str, declared: str, sample: Sample | None) -> str:
     cells = {str(value).strip() for value in (sample.values[:200] if sample else ())}
     cells = {cell for cell in cells if cell.lower() not in MISSING}
     kind = next((kind for kind, names in DECLARED_TYPES.items() if re.search(names, declared.lower())), "unknown")
+    if kind != "unknown":
+        cells = {cell for cell in cells if cell.lower() not in ENDLESS}
     if not cells:
         return "timestamp" if kind == "unknown" and is_named_as_date(name) else kind
     lower = {cell.lower() for cell in cells}

@@ -1,5 +1,6 @@
 """The structure that ShadowGNN takes as an input: a user's database."""
 
+import logging
 import re
 import time
 from collections import Counter
@@ -8,17 +9,21 @@ from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from latticework.io.files import existing_file, read_lines, suffix_of, version_of
 from latticework.io.sheets import DataFrame, TableSource
-from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type
+from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type, figure_among
 from latticework.structures.database.cell_formats import Formats
 from latticework.structures.database.cells import CellIndex
+from latticework.structures.database.description import describe
 from latticework.structures.database.keys import infer_keys
 from latticework.structures.database.names import NameIndex
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
 from latticework.structures.database.sources.opening import Source, is_url, open_source, table_files
 from latticework.structures.database.sources.table_files import Tables
+
+logger = logging.getLogger(__name__)
 
 DDL_SUFFIXES = {".sql", ".ddl"}
 MAX_ROWS = 100_000  # sampled per table, and fewer if all columns together would pass
@@ -34,8 +39,8 @@ class Database:
     Tables are named as `"orders"` and columns as `"orders.amt"`, in any letter case. Views count as tables.
 
     Args:
-        source: A SQLite file or a PostgreSQL URL, which is opened read-only; a CSV or xlsx file, or a folder or a list
-            of those; a DataFrame, or a dict of them by table name; or a `.sql` file of DDL.
+        source: A SQLite or DuckDB file, or a PostgreSQL, MySQL or MariaDB URL, which is opened read-only; a CSV, xlsx
+            or Parquet file, or a folder or a list of those; a DataFrame, or a dict of them by name; or a file of DDL.
         ddl: DDL text, in place of a file. It is parsed, not executed.
         include, exclude: The tables and columns to use, and to leave out. What is left out is never indexed, linked
             or returned; nor is a view that reads something excluded, unless `include` names it.
@@ -62,11 +67,12 @@ class Database:
         day_first: bool | None = None,
         encoding: str | None = None,
     ) -> None:
-        self.source, catalog = _open(source, ddl, Formats(decimal, day_first, encoding))
+        self.source, catalog = _open(source, ddl, Formats(decimal, day_first, encoding).with_defaults())
         names = CatalogNames(catalog)
         tables = _visible(catalog, None if include is None else names.nodes(include), names.nodes(exclude, every=True))
         if not tables:
-            raise ValueError(f"{self.source or source or 'The DDL'} has no tables{' left' if catalog.tables else ''}.")
+            lack = f"{self.source or source or 'The DDL'} has no tables{' left' if catalog.tables else ''}."
+            raise ValueError(" ".join([lack, *catalog.unread[:1]]))
 
         samples = _sample(self.source, tables) if self.source and index_values else {}
         schema = _schema(names, tables, samples)
@@ -76,6 +82,9 @@ class Database:
         keys = [key for key in dict.fromkeys(keys) if all(c in schema.types for c in (*key.columns, *key.targets))]
         self.schema = replace(schema, keys=keys + infer_keys(replace(schema, keys=keys), samples))
         self.cells = CellIndex(samples, schema.types)
+        self.warnings = [*catalog.unread, *schema.warnings.values()]
+        for warning in self.warnings:
+            logger.warning("%s", warning)
 
         described = {node: text for name, text in _texts(descriptions, "descriptions") for node in names.nodes(name)}
         aliases = [(phrase, node) for phrase, name in _texts(synonyms, "synonyms") for node in names.nodes(name)]
@@ -86,6 +95,10 @@ class Database:
         commented = {node: f"{bare.get(node, node.name)} {comment}" for node, comment in catalog.comments.items()}
         self.names = NameIndex(self.schema.nodes, commented | described, aliases, bare)
 
+    def describe(self) -> dict[str, Any]:
+        """Return what was understood, as plain values: the `tables` with their columns, the `keys` and `warnings`."""
+        return describe(self.schema, self.names) | {"warnings": list(self.warnings)}
+
     def __repr__(self) -> str:
         return f"<Database of {len(self.schema.tables)} tables from {self.source or 'DDL'}>"
 
@@ -94,9 +107,10 @@ def as_database(database: Database | TableSource | Tables) -> Database:
     """Convert whatever may stand in for a `Database`. Files are read once until they change, a server once a minute."""
     if isinstance(database, Database):
         return database
+    formats = Formats().with_defaults()
     if isinstance(database, list | tuple) and database and all(isinstance(one, str | PathLike) for one in database):
         paths = tuple(existing_file(one).resolve() for one in database)
-        return _load(paths, tuple(map(version_of, paths)))
+        return _load(paths, (formats, *map(version_of, paths)))
     if isinstance(database, DataFrame | Mapping):
         return Database(database)
     if not isinstance(database, str | PathLike):
@@ -105,10 +119,10 @@ def as_database(database: Database | TableSource | Tables) -> Database:
         return _connect(str(database), time.monotonic() // URL_SECONDS)
     _refuse_ddl(database)
     if (folder := Path(database).expanduser()).is_dir():
-        return _load(folder.resolve(), tuple((file, version_of(file)) for file in table_files(folder)))
+        return _load(folder.resolve(), (formats, *((file, version_of(file)) for file in table_files(folder))))
     path = existing_file(database).resolve()
-    log = path.with_name(f"{path.name}-wal")
-    return _load(path, (version_of(path), log.exists() and log.stat().st_size and version_of(log)))
+    logs = [log for suffix in ("-wal", ".wal") if (log := path.with_name(path.name + suffix)).exists()]
+    return _load(path, (formats, version_of(path), *(version_of(log) for log in logs if log.stat().st_size)))
 
 
 def database_of_ddl(ddl: object) -> Database:
@@ -171,6 +185,8 @@ def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dic
     """Return the schema, as yet without its keys."""
     catalog, declared = names.catalog, names.catalog.tables
     types = {c: column_type(c.name, declared[table][c], samples.get(c)) for table in tables for c in tables[table]}
+    types |= {column: kind for column, kind in catalog.types.items() if column in types}
+    figures = {c: figure_among(samples[c].values[:200]) for c in samples if types[c] in ("text", "unknown")}
     texts = {c: [v for v in samples[c].values if isinstance(v, str)] for c in samples if types[c] == "number"}
     return Schema(
         tables=tables,
@@ -183,6 +199,8 @@ def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dic
         declared={column: declared[column.table][column] for column in types},
         paths=catalog.paths,
         exact_names=catalog.exact_names,
+        warnings={node: text for node, text in catalog.warnings.items() if node in types or node in tables},
+        figures_as_text={c: cell for c, cell in (figures | catalog.figures_as_text).items() if cell and c in types},
     )
 
 
@@ -191,10 +209,11 @@ def _sample(source: Source, tables: dict[Table, list[Column]]) -> dict[Column, S
     samples: dict[Column, Sample] = {}
     left, room = sum(map(len, tables.values())), MAX_INDEXED
     max_rows = min(MAX_ROWS, MAX_SAMPLED // left + 1)
-    for columns in tables.values():
-        sampled = source.sample(columns, max_rows, min(MAX_VALUES, room // left + 1))
-        left, room = left - len(columns), max(room - sum(len(sample.values) for sample in sampled.values()), 0)
-        samples |= sampled
+    with source.sampler() as sample:
+        for columns in tables.values():
+            sampled = sample(columns, max_rows, min(MAX_VALUES, room // left + 1))
+            left, room = left - len(columns), max(room - sum(len(found.values) for found in sampled.values()), 0)
+            samples |= sampled
     return samples
 
 

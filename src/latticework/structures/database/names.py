@@ -19,6 +19,7 @@ class NameIndex:
     ) -> None:
         """`bare` has the tables that go by their names without their schemas."""
         names = {node: bare.get(node, node.name) for node in nodes}
+        self.descriptions = descriptions
         self.words = {node: split_name(descriptions.get(node, names[node]))[:MAX_NAME] for node in nodes}
         self.whole: dict[str, list[Node]] = defaultdict(list)  # by joined stems: "first name" finds firstname
         self.parts: dict[str, list[Node]] = defaultdict(list)

@@ -18,6 +18,10 @@ class Rows(NamedTuple):
         return cls(list(columns), rows[:max_rows], len(rows) > max_rows)
 
 
+def timed_out(seconds: float) -> TimeoutError:
+    return TimeoutError(f"The query was stopped after {seconds:g} seconds.")
+
+
 def _plain(value: object) -> Any:
     match value:
         case None | str() | int():

@@ -49,6 +49,8 @@ class Schema:
         declared: Each column's type as its database names it.
         paths: The schema and the bare name of each table that is named `schema.table`.
         exact_names: The names whose letter case counts in PostgreSQL.
+        warnings: What to know about any answer that rests on a table or a column, such as that cells were lost.
+        figures_as_text: The text columns whose cells look like numbers or dates, each with such a cell.
     """
 
     tables: dict[Table, list[Column]]
@@ -62,6 +64,8 @@ class Schema:
     declared: dict[Column, str] = field(default_factory=dict)
     paths: dict[Table, tuple[str, str]] = field(default_factory=dict)
     exact_names: set[str] = field(default_factory=set)
+    warnings: dict[Node, str] = field(default_factory=dict)
+    figures_as_text: dict[Column, str] = field(default_factory=dict)
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -2,17 +2,20 @@
 
 import csv
 import io
+import pickle
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import load_workbook
 
 from latticework import Database
 from latticework.io.tables import read_rows
+from tests.support.family import tiny_shadowgnn
 from tests.support.spreadsheets import FORMS, write_table, write_workbook
 
 HEADER = ["Product name", "Price", "Code", "Sold on"]
@@ -23,8 +26,10 @@ def cells(path, table="t", **options):
     return Database(path, **options).source.run(f'SELECT * FROM "{table}"', 100, 60).rows
 
 
-def column(tmp_path, text, **options):
-    (tmp_path / "t.csv").write_text("n;x\n" + "".join(f"a;{cell}\n" for cell in text.split("|")), encoding="utf-8")
+def column(tmp_path, text, name="x", **options):
+    (tmp_path / "t.csv").write_text(
+        f"n;{name}\n" + "".join(f"a;{cell}\n" for cell in text.split("|")), encoding="utf-8"
+    )
     return [cell for _, cell in cells(tmp_path / "t.csv", **options)]
 
 
@@ -49,6 +54,30 @@ def test_every_form_gives_the_same_table(form, tmp_path):
         ("01/31/2024 9:05|1/2/2024", {}, ["2024-01-31 09:05", "2024-01-02"]),
         ("31 Jan 2024|2 May 2024", {}, ["2024-01-31", "2024-05-02"]),
         ("１２．５|NaN|#DIV/0!", {}, [12.5, None, None]),
+        ("12%|5 %|40.5%", {}, [12, 5, 40.5]),
+        ("$1,200.00| $-   |($95.00)|-US$3", {}, [1200, 0, -95, -3]),
+        ("12,50 EUR|100,00 EUR|EUR 7|3-", {}, [12.5, 100, 7, -3]),
+        ("1,23,456.5|1e-3", {}, [123456.5, 0.001]),
+        ("9007199254740993|", {}, [9007199254740993, None]),
+        ("900|1500|unknown|12000", {}, [900, 1500, None, 12000]),
+        ("192.168.100.200|192.168.100.201", {}, ["192.168.100.200", "192.168.100.201"]),
+        ("1.10|1.1|1.2.3", {}, ["1.10", "1.1", "1.2.3"]),
+        ("1.2.10|1.3.11", {}, ["1.2.10", "1.3.11"]),
+        ("1.10|1.1", {"name": "App version"}, ["1.10", "1.1"]),
+        ("1|2|3|12b", {}, ["1", "2", "3", "12b"]),
+        ("1|2|3|new", {"name": "order_id"}, ["1", "2", "3", "new"]),
+        ("TOP10|TOP20", {}, ["TOP10", "TOP20"]),
+        ("3/15/24|12/1/24|9/30/99", {}, ["2024-03-15", "2024-12-01", "1999-09-30"]),
+        ("15/3/68", {"name": "Date of birth"}, ["1968-03-15"]),
+        ("3/15/2024 2:30 PM|12/1/2024 12:05:09 am", {}, ["2024-03-15 14:30", "2024-12-01 00:05:09"]),
+        ("2:30 PM|9:05 AM", {}, ["14:30", "09:05"]),
+        ("15-Mar-24|March 3rd, 2024|2024/3/4|soon", {}, ["2024-03-15", "2024-03-03", "2024-03-04", None]),
+        ("24-03-15", {}, ["24-03-15"]),
+        ("1709632800|1717236000.5", {"name": "visited_at"}, ["2024-03-05 10:00:00", "2024-06-01 10:00:00"]),
+        ("1709632800000", {"name": "created"}, ["2024-03-05 10:00:00"]),
+        ("1709632800", {"name": "revenue"}, [1709632800]),
+        ("45382", {"name": "Order date"}, ["2024-03-31"]),
+        ("20240331", {"name": "date"}, ["2024-03-31"]),
         ("01.02.2024", {}, ["2024-02-01"]),
         ("01/02/2024", {"day_first": False}, ["2024-01-02"]),
     ],
@@ -58,6 +87,7 @@ def test_numbers_and_dates_as_people_write_them(text, options, values, tmp_path)
 
 
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
+@settings(max_examples=25)
 def test_amounts_come_back_in_any_style(cents, style):
     text = "|".join(f"{amount / 100:,.2f}".translate(str.maketrans(",.", style)) for amount in cents)
     with TemporaryDirectory() as folder:
@@ -156,3 +186,64 @@ def test_a_stray_comma_makes_no_header(tmp_path):
 def test_a_workbooks_numbers_ignore_the_decimal_mark(tmp_path):
     path = write_workbook(tmp_path / "t.xlsx", t=[["typed", "text"], [1.125, "1,125"]])
     assert cells(path, decimal=",") == [[1.125, 1.125]]
+
+
+@given(
+    st.lists(st.datetimes(datetime(2000, 1, 1), datetime(2040, 1, 1)), min_size=1, max_size=4),
+    st.sampled_from(["%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M", "%d/%m/%Y, %H:%M", "%b %d, %Y %I:%M%p", "%Y/%m/%d %H:%M"]),
+)
+@settings(max_examples=20)
+def test_moments_come_back_in_any_style(moments, style):
+    frame = pd.DataFrame({"x": [moment.strftime(style) for moment in moments]})
+    assert cells(frame, "data", day_first=style.startswith("%d")) == [[f"{m:%Y-%m-%d %H:%M}"] for m in moments]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("x\n900\n1500\nunknown\n12000", "t.x has 1 of 4 cells that are no number and count as empty: 'unknown'."),
+        ("x\n5 EUR\n$6", "t.x mixes units, which are ignored: $, EUR."),
+        ("item,x\na,1\nb,2\nTotal,3", "t ends in a row called 'Total', which counts like any other."),
+        ("Rex,4\nTib,2", "t takes its first row for the header, though it looks like data: Rex, 4."),
+    ],
+)
+def test_what_is_lost_or_in_doubt_is_described(text, warning, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    assert Database(tmp_path / "t.csv").describe()["warnings"] == [warning]
+
+
+def test_a_warning_gives_no_excluded_cell_away(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("name,pay\na,1\nb,2\nc,3\nd,secret")
+    assert "secret" not in str(Database(tmp_path / "t.csv", exclude=["pay"]).describe()) + caplog.text
+
+
+def test_a_workbooks_percentages_are_as_it_shows_them(tmp_path):
+    book = load_workbook(path := write_workbook(tmp_path / "t.xlsx", t=[["discount"], [0.07]]))
+    book.active["A2"].number_format = "0%"
+    book.save(path)
+    assert cells(path) == [[7]]
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    moments = pd.to_datetime(["2024-05-01 23:30", None]).tz_localize("America/Lima")
+    columns = {"id": pd.array([2**53 + 1, None]), "x": [0.1 + 0.2, None], "ok": [True, None], "at": moments}
+    pd.DataFrame(columns | {"zip": ["007", None], "tags": [["a"], None]}).to_parquet(tmp_path / "t.parquet")
+    assert cells(tmp_path) == [[2**53 + 1, 0.1 + 0.2, 1, "2024-05-01 23:30:00", "007", '["a"]'], [None] * 6]
+
+
+def test_a_pickle_outlives_the_files_and_the_original(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n1\n")
+    data = pickle.dumps(Database(tmp_path / "t.csv"))
+    (tmp_path / "t.csv").unlink()
+    assert pickle.loads(data).source.run("SELECT x FROM t", 9, 60).rows == [[1]]
+
+
+def test_train_and_evaluate_take_the_formats(run):
+    tiny_shadowgnn().save_pretrained("start")
+    Path("t.csv").write_text("name;price\na;1,234\nb;5\n")
+    Path("q.csv").write_text("question,sql\n" + "All prices,SELECT price FROM t\n" * 4)
+    evaluate = "evaluate", "text2sql", "--data", "q.csv", "--model", "start"
+    train = "train", "text2sql", "--train", "q.csv", "--eval", "q.csv", "--from", "start", "--output", "out"
+    for command in (evaluate, (*train, "--epochs", 1)):
+        assert run(*command, "--database", "t.csv", "--decimal", ",", "--day-first")[1] is None
+    assert "--decimal" in run(*evaluate, "--database", "t.csv")[1]

@@ -1,0 +1,1 @@
+"""Reading and running the databases that users have."""
