@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from latticework.structures.database.catalog import Sample
+from latticework.structures.database.roles import role_target
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table
 from latticework.text.words import split_name, stem
 
@@ -36,14 +37,38 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
             by_name[hint].append(identifier)
     codes = [column for column in identifiers.values() if schema.types[column] == "text"]
 
+    by_suffix: dict[str, list[Column]] = defaultdict(list)
+    for table, identifier in identifiers.items():
+        if len(name(table)) > 1:
+            by_suffix[name(table)[-1] + name(identifier)[-1]].append(identifier)
+    table_names = {identifier: name(table) for table, identifier in identifiers.items()}
+
+    def is_borne_out(column: Column, target: Column, is_whole_name: bool) -> bool:
+        share, is_named_as_key = overlap(column, target), name(column)[-1] in KEY_WORDS
+        return is_named_as_key if share is None else share >= 0.5 and (is_whole_name or is_named_as_key)
+
+    def by_role(column: Column) -> Column | None:
+        """A name that only gives a role needs the cells to agree wholly."""
+        if column in table_names or not values(column):
+            return None
+        if schema.types[column] != "number" and len(values(column)) >= 3:
+            own = [other for other in schema.tables[column.table] if other != column and other in samples]
+            labels = [other for other in own if is_unique(other) and not samples[other].has_nulls]
+            if same := [label for label in labels if overlap(column, label) == 1 and values(label) != values(column)]:
+                return same[0] if schema.types[column] == "text" else None
+        if name(column)[-1] not in {*KEY_WORDS, "by", "to"}:
+            return None
+        return role_target(name(column), column.table, table_names, lambda target: overlap(column, target) == 1)
+
     def targets(column: Column) -> Iterator[Column]:
         words = name(column)
         for start in range(len(words)):  # billing_customer_id is a customer_id
             for target in by_name.get("".join(words[start:]), ()):
-                share = overlap(column, target)
-                is_plain_key = start == 0 or words[-1] in KEY_WORDS
-                if words[-1] in KEY_WORDS if share is None else share >= 0.5 and is_plain_key:
+                if is_borne_out(column, target, is_whole_name=start == 0):
                     yield target
+        for target in by_suffix.get("".join(words), ()):  # squad_player, of the application "squad", holds players
+            if len(by_suffix["".join(words)]) == 1 and is_borne_out(column, target, is_whole_name=False):
+                yield target
         if schema.types[column] == "text" and len(values(column)) >= 3:
             yield from (target for target in codes if (overlap(column, target) or 0) >= 0.9)
 
@@ -53,6 +78,7 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
     for column in schema.types:
         if column not in keyed and column not in referenced:
             target = next((target for target in targets(column) if target.table != column.table), None)
+            target = target or by_role(column)
             if target is not None and Key((target,), (column,)) not in keys:
                 keys.append(Key((column,), (target,)))
 

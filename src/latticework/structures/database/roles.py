@@ -1,0 +1,42 @@
+"""Finds the table that a column refers to by a role, as `approver_id` and `Replaces Ref` do."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from latticework.structures.database.schema import Column, Table
+from latticework.text.words import stems
+
+STAFF = set(stems("employee emp staff worker crew agent officer associate assoc consultant engineer developer teacher"))
+PUBLIC = set(stems("user member customer client person account contact"))
+SUPERIORS = set(stems("manager mgr supervisor supv mentor boss reports lead"))  # of one's own kind, if that is staff
+OWN_KIND = set(stems("parent previous prior predecessor referrer referred replaces"))
+STAFF_ROLES = SUPERIORS | set(
+    stems("by rep owner assignee assigned approver reviewer editor handler cashier technician")
+)
+PUBLIC_ROLES = set(stems("buyer bidder borrower guarantor payer payee sender recipient author requester"))
+
+
+def role_target(
+    words: Sequence[str],
+    table: Table,
+    identifiers: Mapping[Column, Sequence[str]],
+    holds_all: Callable[[Column], bool],
+) -> Column | None:
+    """Return the one identifier that a column of these stems can mean. Where two would do, there is none.
+
+    Args:
+        identifiers: Each table's identifier, with the stems of the table's name.
+        holds_all: Tells whether an identifier has every value of the column.
+    """
+    roles = set(words)
+    own = [column for column in identifiers if column.table == table]
+    staff = [column for column, name in identifiers.items() if STAFF & set(name)]
+    public = [column for column, name in identifiers.items() if name[-1] in PUBLIC]
+    preferences = []
+    if roles & OWN_KIND or (roles & SUPERIORS and set(own) & {*staff, *public}):
+        preferences.append(own)
+    if roles & STAFF_ROLES and not roles & OWN_KIND:
+        preferences.append(staff or [column for column in public if identifiers[column][-1] == "user"])
+    if roles & PUBLIC_ROLES:
+        preferences.append(public)
+    fitting = next(filter(None, (list(filter(holds_all, candidates)) for candidates in preferences)), [])
+    return fitting[0] if len(fitting) == 1 else None
