@@ -7,12 +7,13 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, BertConfig, PreTrainedConfig
 
 from latticework.configuration.base import LatticeworkConfig, check_heads
-from latticework.sql.grammar import CLAUSES, RULES
+from latticework.sql.choices import CLAUSES
+from latticework.sql.grammar import RULES, SYMBOLS
 from latticework.structures.database.schema import COLUMN_TYPES
 
 # How a word and a node match, from weak to strong. "in range" is a number or a date that the column could hold.
 MATCHES = ("none", "in range", "partial value", "partial", "value", "exact")
-LINKS = [f"{kind}: {match}" for kind in ("table", "column") for match in MATCHES]
+LINKS = [f"{kind}: {match}" for kind in ("table", "column", "cell") for match in MATCHES]
 EDGES = ["has column", "column of", "has primary key", "primary key of", "references", "referenced by"]
 RELATIONS = [
     "padding",
@@ -20,6 +21,8 @@ RELATIONS = [
     *(f"word {distance:+}" for distance in range(-2, 3)),
     *("same column", "sibling column", "other column", "column to table", "table to column"),
     *("same table", "parent table", "child table", "mutual table", "other table", "key to table", "table to key"),
+    *("has cell", "cell of", "table to cell", "cell to table", "same cell", "sibling cell", "other cell"),
+    *("node to cell", "cell to node"),
     *(f"word to {link}" for link in LINKS),
     *(f"word from {link}" for link in LINKS),
 ]
@@ -30,6 +33,7 @@ MARKS = [
     "table",
     *(f"column: {kind}" for kind in COLUMN_TYPES),
     *("word goes on", "name goes on", "primary key", "foreign key", "no key"),
+    *("cell", "computed", "metric", "period begins", "period goes on"),
     *LINKS,
 ]
 
@@ -44,6 +48,7 @@ class ShadowGnnConfig(LatticeworkConfig):
         abstract_schema: `False` leaves the projection layers one schema stream, with names: the paper's "R-GCN".
         keep_semantic_schema: Whether the named stream goes on beside the abstract one. The paper drops it.
         usage_weight: The weight of a second loss, on which nodes the query uses. Not in the paper.
+        gap_weight: The weight of a third, on whether any word asks for what the database lacks. Format 1 has none.
         rules, symbols, clauses, relations, links, marks: The vocabularies, in the order that fixes their ids.
         calibration: The weights of the logistic model that turns a query's evidence into its score.
         min_score: The pipeline's default score below which it abstains.
@@ -54,7 +59,9 @@ class ShadowGnnConfig(LatticeworkConfig):
     entry = "text2sql"
     stem = "ShadowGnn"
     keys_to_ignore_at_inference: ClassVar = ["hidden_states", "logits", "memory"]
-    summary = "It is a ShadowGNN (Chen et al., 2021), which turns a question about your database into SQL."
+    summary = (
+        "It is a ShadowGNN (Chen et al., 2021), which turns a question about your database into SQL. It needs sqlglot."
+    )
     example = (
         "\nimport pathlib, tempfile\n\n"
         'table = pathlib.Path(tempfile.mkdtemp(), "singers.csv")\n'
@@ -63,7 +70,9 @@ class ShadowGnnConfig(LatticeworkConfig):
     )
     credit = "CC BY-SA 4.0, from Spider (Yu et al., 2018), Spider-Syn (MIT) and all-MiniLM-L6-v2 (Apache-2.0)."
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    newest_format = 2
 
+    format_version: int = 2
     encoder_config: dict[str, Any] | PreTrainedConfig = field(default_factory=BertConfig)
     pad_token_id: int | None = 0
     hidden_size: int = 256
@@ -78,11 +87,10 @@ class ShadowGnnConfig(LatticeworkConfig):
     abstract_schema: bool = True
     keep_semantic_schema: bool = True
     usage_weight: float | int = 0.5
+    gap_weight: float | int = 1.0
 
-    rules: list[str] = field(
-        default_factory=lambda: [f"{symbol}: {rule}" for symbol in RULES for rule in RULES[symbol]]
-    )
-    symbols: list[str] = field(default_factory=lambda: list(RULES))
+    rules: list[str] = field(default_factory=RULES.copy)
+    symbols: list[str] = field(default_factory=lambda: list(SYMBOLS))
     clauses: list[str] = field(default_factory=lambda: list(CLAUSES))
     relations: list[str] = field(default_factory=RELATIONS.copy)
     links: list[str] = field(default_factory=LINKS.copy)

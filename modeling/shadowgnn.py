@@ -33,7 +33,10 @@ class LinkPrior(nn.Embedding):
 
 @dataclass
 class ShadowGnnOutput(ModelOutput):
-    """`loss` is per action; `logits` (batch, steps, actions) need the steps; `memory` lets the decoder go on alone."""
+    """`loss` is per action; `logits` (batch, steps, actions) need the steps; `memory` lets the decoder go on alone.
+
+    `gaps` (batch, words) are the logits that a word asks for what the database lacks.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -41,6 +44,7 @@ class ShadowGnnOutput(ModelOutput):
     best_action_ids: Tensor | None = None  # (batch, steps): the choice after each prefix of the given actions
     usage: Tensor | None = None  # (batch, nodes), without actions: the logit that the query needs a node
     hidden_states: tuple[Tensor, ...] | None = None  # of words and nodes, before the relation layers and after each
+    gaps: Tensor | None = None
 
 
 class ShadowGnnModel(LatticeworkModel):
@@ -69,6 +73,7 @@ class ShadowGnnModel(LatticeworkModel):
         )
         self.norm = nn.LayerNorm(width)
         self.usage_head = nn.Linear(width, 1)
+        self.gap_head = nn.Linear(width, 1) if config.format_version > 1 else None
         self.decoder = ActionDecoder(config)
         self.post_init()
 
@@ -102,10 +107,12 @@ class ShadowGnnModel(LatticeworkModel):
         labels: Tensor | None = None,
         usage_labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        gap_labels: Tensor | None = None,
     ) -> ShadowGnnOutput:
         """Encode a batch from `ShadowGnnTokenizer`, and score its actions if it is from `ShadowGnnCollator`.
 
         The first four inputs run over word pieces. `owner_ids` gives each its place in the memory, counted from 1.
+        `gap_labels` mark, in a question without an answer, the words of which at least one is to blame.
         """
         word_mask, node_mask = word_mask.bool(), node_type_ids != 0
         mask, sizes = torch.cat([word_mask, node_mask], dim=1), [word_mask.size(1), node_mask.size(1)]
@@ -121,8 +128,10 @@ class ShadowGnnModel(LatticeworkModel):
         usage = self.usage_head(hidden_states[:, sizes[0] :]).squeeze(-1)
         prior = nn.functional.pad(0.5 * nn.functional.logsigmoid(usage), (sizes[0], 0))
         memory = self.decoder.memorize(hidden_states, prior, relation_ids, mask)
+        gaps = None if self.gap_head is None else self.gap_head(hidden_states[:, : sizes[0]]).squeeze(-1).float()
         if step_ids is None or action_ids is None or allowed is None:
-            return ShadowGnnOutput(memory=memory, usage=usage.masked_fill(~node_mask, IGNORED), hidden_states=states)
+            usage = usage.masked_fill(~node_mask, IGNORED)
+            return ShadowGnnOutput(memory=memory, usage=usage, hidden_states=states, gaps=gaps)
 
         previous = nn.functional.pad(action_ids[:, :-1], (1, 0), value=START)
         logits = masked(self.decoder(memory, previous, step_ids)[0].float(), allowed)
@@ -130,10 +139,13 @@ class ShadowGnnModel(LatticeworkModel):
             return ShadowGnnOutput(logits=logits, best_action_ids=logits.argmax(dim=-1), hidden_states=states)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="sum")
         if usage_labels is not None:
-            targets = usage_labels[node_mask].to(usage.dtype)
-            missed = nn.functional.binary_cross_entropy_with_logits(usage[node_mask], targets, reduction="sum")
+            is_labelled = usage_labels != IGNORED
+            targets = usage_labels[is_labelled].to(usage.dtype)
+            missed = nn.functional.binary_cross_entropy_with_logits(usage[is_labelled], targets, reduction="sum")
             loss = loss + self.config.usage_weight * missed
-        count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
+        if gaps is not None and gap_labels is not None:
+            loss = loss + self.config.gap_weight * _gap_loss(gaps, gap_labels, word_mask)
+        count = (labels != IGNORED).sum().clamp(min=1) if num_items_in_batch is None else num_items_in_batch
         return ShadowGnnOutput(loss / count, logits, best_action_ids=logits.argmax(dim=-1), hidden_states=states)
 
     def _read(self, input_ids: Tensor, mask: Tensor, owner_ids: Tensor, mark_ids: Tensor, size: int) -> Tensor:
@@ -158,3 +170,13 @@ class ShadowGnnModel(LatticeworkModel):
         if not self.config.abstract_schema:
             return words, semantic
         return words, semantic + 0.5 * abstract if self.config.keep_semantic_schema else abstract
+
+
+def _gap_loss(gaps: Tensor, labels: Tensor, word_mask: Tensor) -> Tensor:
+    """Multiple-instance learning: a question with an answer has no gap, and one without has some among its suspects."""
+    suspects = labels == 1
+    has_gap = suspects.any(dim=1)
+    considered = torch.where(has_gap[:, None], suspects, word_mask)
+    any_gap = masked(gaps, considered).logsumexp(dim=1)
+    losses = nn.functional.binary_cross_entropy_with_logits(any_gap, has_gap.to(gaps.dtype), reduction="none")
+    return losses[labels[:, 0] != IGNORED].sum()

@@ -1,30 +1,37 @@
 """The `text2sql` pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import Any
 
 from latticework.modeling.shadowgnn import ShadowGnnModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.decoding.evidence import Candidate, weigh
+from latticework.pipelines.decoding.refusal import refusal
 from latticework.pipelines.decoding.search import search
+from latticework.pipelines.decoding.verified import Verified, find_verified
 from latticework.sql.dialects import checked_dialect, write_sql
-from latticework.sql.tree import Statement
+from latticework.sql.grammar import explain
+from latticework.sql.syntax import parsed
+from latticework.sql.tree import Value
 from latticework.structures.database.database import Database, as_database, database_of_ddl
 from latticework.structures.database.schema import Column, table_of
 from latticework.tokenization.collators.shadowgnn import ShadowGnnCollator
-from latticework.tokenization.linking.links import Question
-from latticework.tokenization.shadowgnn import Reading, ShadowGnnTokenizer
+from latticework.tokenization.linking.links import Link, Question
+from latticework.tokenization.linking.reading import Reading
+from latticework.tokenization.shadowgnn import ShadowGnnTokenizer
 
 MAX_BEAMS = 64
 
 
 @dataclass
-class Inquiry:
+class SqlRequest:
     """One request on its way through the pipeline."""
 
     reading: Reading
+    verified: Verified | None
     min_score: float
     execute: bool = False
     dialect: str = "sqlite"
@@ -32,6 +39,7 @@ class Inquiry:
     max_rows: int = 1000
     timeout: float = 10.0
     candidates: list[Candidate] = field(default_factory=list)
+    gaps: list[float] = field(default_factory=list)  # each word's logit of asking for what the database lacks
 
 
 class ShadowGnnPipeline(LatticeworkPipeline):
@@ -41,11 +49,22 @@ class ShadowGnnPipeline(LatticeworkPipeline):
     >>> sql("How many singers are over 30?", ddl="CREATE TABLE singer (name TEXT, age INT)")["sql"]
     'SELECT count(*) FROM singer WHERE age > 30'
 
-    The result also has a calibrated `score`, the `links` from words to the schema, any `unused_words`, the
-    `alternatives` and, with `execute=True`, `columns` and `rows`.
+    The result also has a calibrated `score`, an `explanation`, the `links` from words to the schema, any
+    `unused_words`, the `alternatives` and, with `execute=True`, `columns` and `rows`.
     """
 
-    keywords = ("question", "database", "ddl", "execute", "dialect", "num_beams", "min_score", "max_rows", "timeout")
+    keywords = (
+        "question",
+        "database",
+        "ddl",
+        "execute",
+        "dialect",
+        "num_beams",
+        "min_score",
+        "max_rows",
+        "timeout",
+        "today",
+    )
     model: ShadowGnnModel
     tokenizer: ShadowGnnTokenizer  # type: ignore[assignment]
     Database = Database  # for those who run a checkpoint's own code, and so have no package to import it from
@@ -57,6 +76,8 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         match keyword if value is not None else None:
             case "database":
                 return as_database(value)
+            case "today":
+                return _checked_day(value)
             case "execute":
                 return checked_flag(keyword, value)
             case "dialect":
@@ -71,7 +92,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
                 return checked_number(keyword, value, 0)
         return value
 
-    def preprocess(self, request: Request) -> Inquiry:  # type: ignore[override]
+    def preprocess(self, request: Request) -> SqlRequest:  # type: ignore[override]
         options = {keyword: value for keyword, value in request.items() if value is not None}
         text, database = options.pop("question", None), options.pop("database", None)
         if not isinstance(text, str):
@@ -80,42 +101,58 @@ class ShadowGnnPipeline(LatticeworkPipeline):
             raise ValueError("A question needs a database: give database=, a file, a URL or a Database, or ddl=.")
         if options.get("execute") and database.source is None:
             raise ValueError("execute=True needs a database: DDL has no rows.")
-        options.setdefault("dialect", database.source.dialect if database.source else "sqlite")
+        question = self.tokenizer.link(text, database, options.pop("today", None))
+        options.setdefault("dialect", database.dialect)
         options.setdefault("min_score", self.model.config.min_score)
-        return Inquiry(self.tokenizer.read(Question(text, database)), **options)
+        return SqlRequest(self.tokenizer.read(question), find_verified(question), **options)
 
-    def _forward(self, inquiries: list[Inquiry], batch_size: int) -> list[Inquiry]:  # type: ignore[override]
-        for batch in batched(sorted(inquiries, key=lambda inquiry: len(inquiry.reading.nodes)), batch_size):
-            readings, beams = [inquiry.reading for inquiry in batch], [inquiry.num_beams for inquiry in batch]
-            memory = self.model(**self.tokenizer.encode_readings(readings).to(self.device)).memory
-            found = search(self.model.decoder, self.tokenizer, memory, readings, beams)
-            for inquiry, parses in zip(batch, found, strict=True):
-                inquiry.candidates = weigh(parses, inquiry.reading.question)
-        return inquiries
+    def _forward(self, requests: list[SqlRequest], batch_size: int) -> list[SqlRequest]:  # type: ignore[override]
+        unanswered = [request for request in requests if not request.verified]
+        for batch in batched(sorted(unanswered, key=lambda request: len(request.reading.targets)), batch_size):
+            readings = [request.reading for request in batch]
+            output = self.model(**self.tokenizer.encode_readings(readings).to(self.device))
+            beams = [request.num_beams for request in batch]
+            found = search(self.model.decoder, self.tokenizer, output.memory, readings, beams)
+            for row, request in enumerate(batch):
+                if output.gaps is not None:
+                    request.gaps = output.gaps[row, : request.reading.scope.length].tolist()
+                request.candidates = weigh(found[row], request.reading, request.gaps)
+        return requests
 
-    def postprocess(self, inquiry: Inquiry) -> dict[str, Any]:  # type: ignore[override]
-        question, calibration = inquiry.reading.question, self.model.config.calibration
-        ranked = sorted(inquiry.candidates, key=lambda candidate: -candidate.logit(calibration))[: inquiry.num_beams]
+    def postprocess(self, request: SqlRequest) -> dict[str, Any]:  # type: ignore[override]
+        if request.verified:
+            return _verified_result(request, request.verified)
+        question, calibration = request.reading.question, self.model.config.calibration
+        ranked = sorted(request.candidates, key=lambda candidate: -candidate.logit(calibration))[: request.num_beams]
         best, schema = ranked[0], question.database.schema
         answers = [
-            {"sql": write_sql(one.statement, schema, inquiry.dialect), "score": round(one.score(calibration), 6)}
-            for one in ranked
+            {
+                "sql": write_sql(candidate.statement, schema, request.dialect),
+                "score": round(candidate.score(calibration), 6),
+            }
+            for candidate in ranked
         ]
         words = [question.words[index] for index in best.unused]
-        result: dict[str, Any] = answers[0] | {
-            "reason": None,
-            "message": _remarks(inquiry.reading, best),
-            "links": _links(question, best),
-            "unused_words": [{"word": word.text, "start": word.start, "end": word.end} for word in words],
-            "alternatives": answers[1:],
-            "columns": None,
-            "rows": None,
-            "truncated": False,
-        }
-        if result["score"] < inquiry.min_score:
-            message = f"No query is likely to answer this: the best one scores below min_score={inquiry.min_score:g}."
+        result = _blank_result() | answers[0]
+        result["links"] = _links(question, best)
+        result["unused_words"] = [
+            {"word": question.text[word.start : word.end], "start": word.start, "end": word.end} for word in words
+        ]
+        if result["score"] < request.min_score:
+            message = refusal(question, best, request.gaps, request.min_score)
             return result | {"sql": None, "reason": "low_score", "message": message, "alternatives": answers}
-        return result | _execute(inquiry, best.statement) if inquiry.execute else result
+        result["explanation"] = explain(best.statement, schema)
+        result["message"] = _remarks(request.reading, best)
+        result["alternatives"] = answers[1:]
+        if request.execute:
+            result |= _execute(request, write_sql(best.statement, schema, question.database.dialect))
+        return result
+
+    def candidates(self, requests: Iterable[Mapping[str, Any]]) -> list[list[Candidate]]:
+        """Return each request's queries with their evidence, unranked. Calibration is fitted to these."""
+        prepared = [self.preprocess(self._converted(request, {})) for request in requests]
+        with self.inference():
+            return [request.candidates for request in self._forward(prepared, self.default_batch_size)]
 
     def _converted(self, given: Mapping[str, Any], seen: dict[tuple[str, int], tuple[Any, Any]]) -> Request:
         """`ddl` is another way to give the database, so that the nearest of either wins."""
@@ -127,13 +164,33 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         return super()._converted(given, seen)
 
 
-def _execute(inquiry: Inquiry, statement: Statement) -> dict[str, Any]:
-    database = inquiry.reading.question.database
-    source = database.source
+def _blank_result() -> dict[str, Any]:
+    """Every result has all keys."""
+    texts = dict.fromkeys(["sql", "score", "reason", "message", "explanation"])
+    return texts | {
+        "links": [],
+        "unused_words": [],
+        "alternatives": [],
+        "columns": None,
+        "rows": None,
+        "truncated": False,
+    }
+
+
+def _verified_result(request: SqlRequest, verified: Verified) -> dict[str, Any]:
+    dialect = request.reading.question.database.dialect
+    sql = verified.sql if request.dialect == dialect else parsed(verified.sql, dialect).sql(request.dialect)
+    changes = "".join(f", with {new} for {old}" for old, new in verified.changes)
+    explanation = f"The verified query for {verified.example.question!r}{changes}."
+    result = _blank_result() | {"sql": sql, "score": 1.0, "explanation": explanation}
+    return result | _execute(request, verified.sql) if request.execute else result
+
+
+def _execute(request: SqlRequest, sql: str) -> dict[str, Any]:
+    source = request.reading.question.database.source
     assert source is not None
-    sql = write_sql(statement, database.schema, source.dialect)
     try:
-        return source.run(sql, inquiry.max_rows, inquiry.timeout)._asdict()
+        return source.run(sql, request.max_rows, request.timeout)._asdict()
     except TimeoutError as error:
         return {"reason": "timeout", "message": str(error)}
     except ValueError as error:
@@ -141,7 +198,11 @@ def _execute(inquiry: Inquiry, statement: Statement) -> dict[str, Any]:
 
 
 def _remarks(reading: Reading, candidate: Candidate) -> str | None:
-    remarks = list(candidate.remarks)
+    question, remarks = reading.question, list(candidate.remarks)
+    for index, spelling in question.corrections.items():
+        typo = question.span(index, index)
+        if not any(typo in remark for remark in remarks):
+            remarks.append(f"{typo!r} was read as {spelling!r}.")
     if len(reading.nodes) < len((schema := reading.scope.schema).nodes):
         columns = sum(isinstance(node, Column) for node in reading.nodes)
         remarks.append(
@@ -159,9 +220,25 @@ def _links(question: Question, candidate: Candidate) -> list[dict[str, Any]]:
             "end": question.words[last].end,
             "table": table_of(node).name,
             "column": node.name if isinstance(node, Column) else None,
-            "value": candidate.values.get((first, node)) if match == "value" else None,
+            "value": _plain(candidate.values.get(Link(first, last, node, match))),
             "kind": match,
         }
         for first, last, node, match in sorted(dict.fromkeys(candidate.links), key=lambda link: link[:2])
         if match != "partial" or first not in better
     ]
+
+
+def _plain(value: Value | None) -> str | int | float | None:
+    """A period gives its first day."""
+    return value[0] if isinstance(value, tuple) else value
+
+
+def _checked_day(value: object) -> date:
+    if isinstance(value, date):
+        return value.date() if isinstance(value, datetime) else value
+    if not isinstance(value, str):
+        raise TypeError(f"today must be a date or ISO text, not {type(value).__name__}.")
+    try:
+        return datetime.fromisoformat(value).date()
+    except ValueError as error:
+        raise ValueError(f"today must be a date such as 2025-02-04, not {value!r}.") from error

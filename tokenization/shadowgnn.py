@@ -1,9 +1,9 @@
 """ShadowGNN's tokenizer: a question and a database become word pieces and a graph of relations."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from datetime import date
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,40 +12,36 @@ from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from latticework.configuration.shadowgnn import MATCHES, ShadowGnnConfig
 from latticework.io.files import StrPath
-from latticework.sql.grammar import Action, Choice, Scope
+from latticework.sql.choices import Action, Choice
 from latticework.structures.database.database import Database, as_database
-from latticework.structures.database.schema import Column, Node
+from latticework.structures.database.schema import Cell, Column, Node
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
+from latticework.tokenization.linking.cell_links import CellLinks
 from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.schema_graph import node_relations, word_relations
-from latticework.tokenization.linking.selection import relevance, select
+from latticework.tokenization.linking.reading import Reading
+from latticework.tokenization.linking.schema_graph import node_relations, with_cells, word_relations
+from latticework.tokenization.linking.selection import cell_relevance, relevance, select, select_cells
 
-SCHEMA_PIECES = 160  # a longer schema is read in part
+SCHEMA_PIECES = 200  # a longer schema is read in part
+FORMAT_1_SCHEMA_PIECES = 160
+CELL_PIECES = 64
 WORD_PIECES = 2  # of one word of a long question; a short one keeps more
 NAME_PIECES = 12
-MAX_LIMIT = 2**31
+LABEL_PIECES = 6  # of a cell
 
 
-@dataclass
-class Reading:
-    """A question with the part of its schema that the model reads."""
+class Piece(NamedTuple):
+    """A position of the encoder. Its marks stand in for separators."""
 
-    question: Question
-    nodes: list[Node]
-
-    @cached_property
-    def scope(self) -> Scope:
-        numbers = self.question.numbers
-        counts = [start for start, (value, _) in numbers.items() if isinstance(value, int) and 0 < value < MAX_LIMIT]
-        return Scope(self.question.database.schema, self.nodes, len(self.question.words), list(numbers), counts)
-
-    @cached_property
-    def places(self) -> dict[Node, int]:
-        return {node: place for place, node in enumerate(self.nodes)}
+    token: int
+    owner: int = 0  # its word, node or cell, counted from 1
+    kind: int = 0
+    link: int = 0  # its owner's best one
+    role: int = 0
 
 
 class ShadowGnnTokenizer(LatticeworkTokenizer):
-    """Writes a question's words and then a schema's names as the encoder's pieces, and links the two.
+    """Writes a question's words and then a schema's names and categories as the encoder's pieces, and links the two.
 
     Use `from_pretrained` to load one and `create` to make a new one.
     """
@@ -56,6 +52,8 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
     def __init__(self, vocabularies: Mapping[str, list[str]], **kwargs: Any) -> None:
         super().__init__(vocabularies=dict(vocabularies), **kwargs)
         self.ids = {name: {item: index for index, item in enumerate(items)} for name, items in vocabularies.items()}
+        self.reads_cells = "cell" in self.ids["marks"]  # format 1 reads neither cells nor typos
+        self.schema_pieces = SCHEMA_PIECES if self.reads_cells else FORMAT_1_SCHEMA_PIECES
         self.backend_tokenizer.no_padding()
         self.backend_tokenizer.no_truncation()
 
@@ -78,7 +76,7 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
     ) -> BatchEncoding:
         """Encode a question or several on one database, as a padded batch. Only a question's pieces have offsets."""
         texts = [question] if isinstance(question, str) else question
-        readings = [self.read(Question(text, as_database(database))) for text in texts]
+        readings = [self.read(self.link(text, as_database(database))) for text in texts]
         batch, limit = self.encode_readings(readings, None), self.length_limit(truncation, max_length, padding)
         for name in ("input_ids", "attention_mask", "owner_ids", "mark_ids"):
             batch[name] = batch[name][:, :limit]
@@ -92,42 +90,66 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
     def structure_files(self) -> dict[str, bytes]:
         return {}
 
-    def read(
-        self, question: Question, room: int = SCHEMA_PIECES, priorities: Mapping[Node, float] | None = None
-    ) -> Reading:
-        """Choose as much of the schema as fits into `room` pieces, by default the most relevant."""
-        schema = question.database.schema
-        if len(schema.nodes) <= room and self.count_pieces(question, schema.nodes) <= room:
-            return Reading(question, schema.nodes)
-        priorities = priorities or relevance(question)
-        return Reading(question, select(schema, priorities, lambda node: self.count_pieces(question, [node]), room))
+    @cached_property
+    def english(self) -> frozenset[str]:
+        """The words that the encoder has a piece for. RoBERTa marks a piece that begins a word with Ġ."""
+        return frozenset(piece.removeprefix("Ġ").lower() for piece in self.backend_tokenizer.get_vocab())
 
-    def count_pieces(self, question: Question, nodes: Iterable[Node]) -> int:
-        return sum(len(self._name_pieces(question, node)) for node in nodes)
+    def link(self, text: str, database: Database, today: date | None = None) -> Question:
+        return Question(text, database, today, self.english if self.reads_cells else None)
+
+    def read_all(self, question: Question) -> Reading:
+        """Return a reading of everything, which may be too long for the encoder."""
+        links = CellLinks(question) if self.reads_cells else None
+        return Reading(question, question.database.schema.nodes, links.cells if links else [], links, self.ids["rules"])
+
+    def read(self, question: Question) -> Reading:
+        """Choose as much of the schema and its cells as fits, by relevance."""
+        whole, priorities = self.read_all(question), relevance(question)
+        nodes = whole.nodes
+        if len(nodes) > self.schema_pieces or self.count_pieces(whole, nodes) > self.schema_pieces:
+            nodes = self.select_nodes(whole, priorities, self.schema_pieces)
+        return self.narrow(whole, nodes, cell_relevance(whole, priorities), CELL_PIECES)
+
+    def select_nodes(self, whole: Reading, priorities: Mapping[Node, float], room: int) -> list[Node]:
+        return select(whole.question.database.schema, priorities, lambda node: self.count_pieces(whole, [node]), room)
+
+    def narrow(self, whole: Reading, nodes: list[Node], priorities: Mapping[Cell, float], room: int) -> Reading:
+        """Return a reading of these nodes, with as many of their cells as fit into `room` pieces."""
+        cells = select_cells(nodes, priorities, lambda cell: self.count_pieces(whole, [cell]), room)
+        return Reading(whole.question, nodes, cells, whole.cell_links, whole.rules)
+
+    def count_pieces(self, reading: Reading, targets: Iterable[Node | Cell]) -> int:
+        return sum(len(self._name_pieces(reading, target)) for target in targets)
 
     def word_pieces(self, question: Question) -> list[list[int]]:
         most = max(WORD_PIECES, 240 // len(question.words))
-        return [_pieces(self.backend_tokenizer, text, self.unk_token_id)[:most] for text in question.readings]
+        return [_pieces(self.backend_tokenizer, text, self._unknown)[:most] for text in question.readings]
 
     def encode_readings(self, readings: Sequence[Reading], return_tensors: str | None = "pt") -> BatchEncoding:
-        """Words and nodes are padded apart. Together they are the memory: its first `words` places, then the nodes."""
-        words, nodes = max(reading.scope.length for reading in readings), max(len(r.nodes) for r in readings)
-        links = [self._links(reading) for reading in readings]
-        rows = [self._sequence(reading, linked, words) for reading, linked in zip(readings, links, strict=True)]
+        """Words and nodes are padded apart. Together they are the memory: its first `words` places, then the nodes.
+
+        Cells count as nodes, and follow the schema's.
+        """
+        words = max(reading.scope.length for reading in readings)
+        nodes = max(len(reading.targets) for reading in readings)
         link_ids = np.zeros((len(readings), words, nodes), dtype=np.int64)
         relation_ids = np.zeros((len(readings), words + nodes, words + nodes), dtype=np.int64)
-        for row, (reading, linked) in enumerate(zip(readings, links, strict=True)):
-            link_ids[row, : linked.shape[0], : linked.shape[1]] = linked
-            self._relate(relation_ids[row], reading, linked, words)
-        columns = [pad_rows([[piece[part] for piece in row] for row in rows]) for part in range(5)]
-        mask = pad_rows([[1] * len(row) for row in rows])
+        sequences = []
+        for row, reading in enumerate(readings):
+            links = self._links(reading)
+            link_ids[row, : links.shape[0], : links.shape[1]] = links
+            self._relate(relation_ids[row], reading, links, words)
+            sequences.append(self._sequence(reading, links, words))
+        tokens, owners, *marks = map(pad_rows, zip(*(zip(*pieces, strict=True) for pieces in sequences), strict=True))
+        mask = pad_rows([[1] * len(sequence) for sequence in sequences])
         inputs = {
-            "input_ids": np.where(mask, columns[0], self.pad_token_id),
+            "input_ids": np.where(mask, tokens, self.pad_token_id),
             "attention_mask": mask,
-            "owner_ids": columns[1],
-            "mark_ids": np.stack(columns[2:], axis=-1),
+            "owner_ids": owners,
+            "mark_ids": np.stack(marks, axis=-1),
             "word_mask": pad_rows([[1] * reading.scope.length for reading in readings]),
-            "node_type_ids": pad_rows([[self._node_type(r.question, node) for node in r.nodes] for r in readings]),
+            "node_type_ids": pad_rows([[self._node_type(r, target) for target in r.targets] for r in readings]),
             "link_ids": link_ids,
             "relation_ids": relation_ids,
         }
@@ -138,67 +160,87 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
         return self.ids["symbols"][choice.symbol], self.ids["clauses"][clause], query, item
 
     def option_ids(self, choice: Choice, reading: Reading, words: int) -> dict[Action, int]:
-        """Number the rules, then the memory of a batch of `words` words. Rules newer than a checkpoint are left out."""
+        """Number the rules, and then the memory of a batch of `words` words."""
         rules = self.ids["rules"]
         ids: dict[Action, int] = {}
         for action in choice.options:
-            if not isinstance(action, str):
+            if isinstance(action, str):
+                ids[action] = rules[f"{choice.symbol}: {action}"]
+            else:
                 ids[action] = len(rules) + (action if isinstance(action, int) else words + reading.places[action])
-            elif (rule := f"{choice.symbol}: {action}") in rules:
-                ids[action] = rules[rule]
         return ids
 
-    def _name_pieces(self, question: Question, node: Node) -> list[int]:
-        name = " ".join(question.database.names.words[node])
-        return _pieces(self.backend_tokenizer, name, self.unk_token_id)[:NAME_PIECES]
+    @cached_property
+    def _unknown(self) -> int:
+        return int(self.unk_token_id)
 
-    def _node_type(self, question: Question, node: Node) -> int:
-        types = question.database.schema.types
-        return self.ids["marks"][f"column: {types[node]}" if isinstance(node, Column) else "table"]
+    def _name_pieces(self, reading: Reading, target: Node | Cell) -> list[int]:
+        pieces = _pieces(self.backend_tokenizer, reading.name(target), self._unknown)
+        return pieces[: LABEL_PIECES if isinstance(target, Cell) else NAME_PIECES]
+
+    def _node_type(self, reading: Reading, target: Node | Cell) -> int:
+        types = reading.scope.schema.types
+        return self.ids["marks"][f"column: {types[target]}" if isinstance(target, Column) else _kind(target)]
+
+    def _role(self, reading: Reading, target: Node | Cell) -> int:
+        schema, marks = reading.scope.schema, self.ids["marks"]
+        if target in schema.formulas and self.reads_cells:
+            return marks["metric" if target in schema.metrics else "computed"]
+        if target in schema.foreign_keys:
+            return marks["foreign key"]
+        return marks["primary key" if target in schema.primary_keys else "no key"]
 
     def _links(self, reading: Reading) -> NDArray[np.int64]:
         """Return the link of each word with each node, as (words, nodes)."""
-        by_strength = {
-            kind: [self.ids["links"][f"{kind}: {match}"] for match in MATCHES] for kind in ("table", "column")
-        }
-        matches = reading.question.matches()
-        links = np.empty((reading.scope.length, len(reading.nodes)), dtype=np.int64)
-        for place, node in enumerate(reading.nodes):
-            ids = by_strength["column" if isinstance(node, Column) else "table"]
-            links[:, place] = ids[0]
-            for word, strength in matches.get(node, {}).items():
-                links[word, place] = ids[strength]
+        ids, matches = self.ids["links"], reading.matches()
+        links = np.empty((reading.scope.length, len(reading.targets)), dtype=np.int64)
+        for place, target in enumerate(reading.targets):
+            links[:, place] = ids[f"{_kind(target)}: none"]
+            for word, strength in matches.get(target, {}).items():
+                links[word, place] = ids[f"{_kind(target)}: {MATCHES[strength]}"]
         return links
 
-    def _sequence(self, reading: Reading, links: NDArray[np.int64], words: int) -> list[tuple[int, ...]]:
-        """Return each piece's id, its word or node (from 1), and three marks that stand in for separators."""
-        question, schema, marks = reading.question, reading.question.database.schema, self.ids["marks"]
+    def _sequence(self, reading: Reading, links: NDArray[np.int64], words: int) -> list[Piece]:
+        """Lay out the question, and then each table with its columns, each followed by its cells."""
+        question, marks = reading.question, self.ids["marks"]
         link_marks = np.array([marks[link] for link in self.ids["links"]])[links]
         strengths = np.array([MATCHES.index(link.split(": ")[1]) for link in self.ids["links"]])[links]
-        foreign_keys = {column for key in schema.keys for column in key.columns}
+        roles = {}
+        for first, (_, last) in question.periods.items() if self.reads_cells else ():
+            roles |= dict.fromkeys(range(first, last + 1), marks["period goes on"]) | {first: marks["period begins"]}
 
-        def spell(pieces: list[int], owner: int, first: int, later: str, *shared: int) -> list[tuple[int, ...]]:
-            return [(piece, owner + 1, marks[later] if rank else first, *shared) for rank, piece in enumerate(pieces)]
+        def spell(tokens: list[int], place: int, first: int, later: str, link: int, role: int) -> list[Piece]:
+            return [
+                Piece(token, place + 1, marks[later] if rank else first, link, role)
+                for rank, token in enumerate(tokens)
+            ]
 
-        sequence: list[tuple[int, ...]] = [(self.cls_token_id, 0, 0, 0, 0)]
-        for place, (word, pieces) in enumerate(zip(question.words, self.word_pieces(question), strict=True)):
+        sequence = [Piece(self.cls_token_id)]
+        for place, (word, tokens) in enumerate(zip(question.words, self.word_pieces(question), strict=True)):
             best_link = link_marks[place, strengths[place].argmax()]
-            sequence += spell(pieces, place, marks[f"word: {word.shape}"], "word goes on", best_link, 0)
-        sequence.append((self.sep_token_id, 0, 0, 0, 0))
-        for place, node in enumerate(reading.nodes):
+            sequence += spell(
+                tokens, place, marks[f"word: {word.shape}"], "word goes on", best_link, roles.get(place, 0)
+            )
+        sequence.append(Piece(self.sep_token_id))
+        for target in sorted(reading.targets, key=reading.position):
+            place = reading.places[target]
             best_link = link_marks[strengths[:, place].argmax(), place]
-            role = "foreign key" if node in foreign_keys else "primary key" if node in schema.primary_keys else "no key"
-            pieces, kind = self._name_pieces(question, node), self._node_type(question, node)
-            sequence += spell(pieces, words + place, kind, "name goes on", best_link, marks[role])
+            tokens, kind = self._name_pieces(reading, target), self._node_type(reading, target)
+            sequence += spell(tokens, words + place, kind, "name goes on", best_link, self._role(reading, target))
         return sequence
 
     def _relate(self, relations: NDArray[np.int64], reading: Reading, links: NDArray[np.int64], offset: int) -> None:
         ids = self.ids["relations"]
-        words, nodes = slice(reading.scope.length), slice(offset, offset + len(reading.nodes))
+        words, nodes = slice(reading.scope.length), slice(offset, offset + len(reading.targets))
+        among_nodes = node_relations(reading.scope.schema, reading.nodes, ids)
         relations[words, words] = word_relations(reading.scope.length, ids)
-        relations[nodes, nodes] = node_relations(reading.scope.schema, reading.nodes, ids)
+        relations[nodes, nodes] = with_cells(among_nodes, reading.nodes, reading.cells, ids)
         relations[words, nodes] = np.array([ids[f"word to {link}"] for link in self.ids["links"]])[links]
         relations[nodes, words] = np.array([ids[f"word from {link}"] for link in self.ids["links"]])[links.T]
+
+
+def _kind(target: Node | Cell) -> str:
+    return type(target).__name__.lower()
 
 
 @lru_cache(maxsize=1 << 16)

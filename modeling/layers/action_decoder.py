@@ -1,5 +1,6 @@
 """Scores the grammar's next action: a rule, or a pointer into the memory of words and nodes."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -106,7 +107,7 @@ class ActionDecoder(nn.Module):
         seen = related.new_zeros((*related.shape, self.num_relations), dtype=torch.uint8).scatter_(
             -1, related[..., None], 1
         )
-        ever = seen.cumsum(dim=1, dtype=torch.int16) > 0
+        ever = torch.stack(list(accumulate(seen.bool().unbind(dim=1), torch.logical_or)), dim=1)  # faster than cumsum
         steps = torch.arange(previous.size(1), device=previous.device)
         latest = (steps * (targets >= 0)).cummax(dim=1).values
         last = related.take_along_dim(latest[:, :, None], dim=1)

@@ -5,16 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from latticework.pipelines.decoding.search import Parse
+from latticework.sql.constructs.statement import Statement
 from latticework.sql.dialects import write_sql
-from latticework.sql.tree import Statement, nodes_of
-from latticework.structures.database.schema import Node
+from latticework.sql.grammar import nodes_of
+from latticework.sql.tree import Literal, Value
+from latticework.structures.database.schema import Cell, Column
 from latticework.tokenization.linking.links import Link, Question
-from latticework.tokenization.linking.literals import column_of, doubt, fill_values, literals_of, substitution
+from latticework.tokenization.linking.literals import column_of, doubt, fill_values, literals_of, substitution, words_of
+from latticework.tokenization.linking.reading import Reading
 
 BEFORE_VALUES = {"from", "in", "at", "named", "called", "titled"}  # what follows is a value, unless the schema has it
 PHRASE_ENDS = {"", "and", "or", "who", "with", "that", *".,;?!"}
 _QUERY_WORDS = "total order general average common stock alphabetical ascending descending most least number list find"
 QUERY_WORDS = set(_QUERY_WORDS.split())  # they shape a query, and are no values
+TINY = 1e-4  # keeps log-odds finite
 
 
 @dataclass
@@ -22,29 +26,28 @@ class Candidate:
     statement: Statement
     sql: str  # as SQLite takes it
     links: list[Link]  # those that the query bears out
+    values: dict[Link, Value | None]  # of the links to cells
     unused: list[int]  # words that look like values, yet play no part in the query
     remarks: list[str]  # on its literals
     evidence: dict[str, float]
     answerable: float
 
-    @property
-    def values(self) -> dict[tuple[int | str | None, Node | None], str | int | float | None]:
-        """Each literal as a plain value, by its first word and its column. A period gives its first day."""
-        return {
-            (operand.start, column_of(test)): value[0] if isinstance(value := operand.value, tuple) else value
-            for operand, test in literals_of(self.statement)
-        }
-
     def logit(self, calibration: Mapping[str, float]) -> float:
         return sum(weight * self.evidence[name] for name, weight in calibration.items())
 
     def score(self, calibration: Mapping[str, float]) -> float:
-        """The calibration is fitted on questions that have an answer, so it is the chance given that this one has."""
-        return self.answerable * (0.5 + 0.5 * math.tanh(self.logit(calibration) / 2))
+        """Format 1's calibration lacks the question's chance of having an answer, and is multiplied by it."""
+        chance = 0.5 + 0.5 * math.tanh(self.logit(calibration) / 2)
+        return chance if "answerable" in calibration else self.answerable * chance
 
 
-def weigh(parses: Sequence[Parse], question: Question) -> list[Candidate]:
-    """Make a candidate of each distinct query. Parses that give the same SQL share their probability."""
+def weigh(parses: Sequence[Parse], reading: Reading, gaps: Sequence[float] = ()) -> list[Candidate]:
+    """Make a candidate of each distinct query. Parses that give the same SQL share their probability.
+
+    Args:
+        gaps: For each word, the network's logit that it asks for what the database lacks.
+    """
+    question = reading.question
     statements: dict[str, Statement] = {}
     probabilities: dict[str, float] = {}
     for statement, log_probability, _ in sorted(parses, key=lambda parse: -parse.log_probability):
@@ -52,39 +55,61 @@ def weigh(parses: Sequence[Parse], question: Question) -> list[Candidate]:
         sql = write_sql(statement, question.database.schema)
         statements.setdefault(sql, statement)
         probabilities[sql] = probabilities.get(sql, 1e-300) + math.exp(log_probability)
-    value_words = _value_words(question)
-    return [
-        _candidate(statements[sql], sql, probability, parses[0].answerable, question, value_words)
-        for sql, probability in probabilities.items()
-    ]
+    answerable, value_words = parses[0].answerable, _value_words(question)
+    shared = {"bias": 1.0, "answerable": _log_odds(max(answerable, TINY)), "gap": max([math.log(TINY), *gaps])}
+    candidates = []
+    for sql, probability in probabilities.items():
+        candidate = _candidate(statements[sql], sql, answerable, reading, value_words)
+        candidate.evidence |= shared | {"log_odds": _log_odds(probability), "log_probability": math.log(probability)}
+        candidates.append(candidate)
+    return candidates
 
 
 def _candidate(
-    statement: Statement, sql: str, probability: float, answerable: float, question: Question, value_words: list[int]
+    statement: Statement, sql: str, answerable: float, reading: Reading, value_words: list[int]
 ) -> Candidate:
+    question = reading.question
     nodes, literals = nodes_of(statement), list(literals_of(statement))
-    spans = [
-        (first, question.numbers[first].last if operand.last is None else operand.last, column_of(test))
-        for operand, test in literals
-        if isinstance(first := operand.start, int)
-    ]
+    spans = [(_words(literal, reading), column_of(test), literal.value) for literal, test in literals]
+    spans = [span for span in spans if span[0]]
     links = [link for link in question.links if link.node in nodes and link.match in ("exact", "partial")]
-    used = [span[:2] for span in spans] + [link[:2] for link in links]
-    covered = {word for first, last in used for word in range(first, last + 1)}
-    links += [Link(first, last, column, "value") for first, last, column in spans if column]
+    covered = {word for words, _, _ in spans for word in words}
+    covered |= {word for link in links for word in range(link.first, link.last + 1)}
+    values = {Link(words[0], words[-1], column, "value"): value for words, column, value in spans if column}
     unused = [word for word in value_words if word not in covered]
     doubts = [remark for literal in literals if (remark := doubt(*literal, question))]
     substitutions = [remark for literal in literals if (remark := substitution(*literal, question))]
     named = {link.first for link in question.links if link.match == "exact"}
-    evidence = {
-        "bias": 1.0,
-        "log_odds": math.log(probability / max(1 - probability, 1e-4)),
-        "unused_values": float(sum(word - 1 not in unused for word in unused)),
-        "unused_names": float(len(named - covered)),
-        "doubtful_values": float(len(doubts)),
-        "repeated_values": float(len(spans) - len({first for first, _, _ in spans})),
+    defined = {
+        link.first for link in question.links if link.match == "exact" and link.node in reading.scope.schema.formulas
     }
-    return Candidate(statement, sql, links, unused, doubts + substitutions, evidence, answerable)
+    linked = {link.node for link in question.links if link.match != "in range"}
+    periods = [range(first, mention.last + 1) for first, mention in question.periods.items()]
+    cells = [literal for literal, _ in literals if isinstance(literal.source, Cell)]
+    evidence = {
+        "unused_values": sum(word - 1 not in unused for word in unused),
+        "unused_names": len(named - covered),
+        "unused_definitions": len(defined - covered),
+        "unused_periods": sum(covered.isdisjoint(words) for words in periods),
+        "unnamed_columns": sum(isinstance(node, Column) for node in nodes_of(statement, with_keys=False) - linked),
+        "implied_values": sum(not _words(literal, reading) for literal in cells),
+        "doubtful_values": len(doubts),
+        "repeated_values": len(spans) - len({words[0] for words, _, _ in spans}),
+    }
+    remarks = doubts + substitutions
+    return Candidate(statement, sql, [*links, *values], values, unused, remarks, dict(evidence), answerable)
+
+
+def _words(literal: Literal, reading: Reading) -> Sequence[int]:
+    """Return the words that a literal is taken from. Those of a cell are the ones that match it best."""
+    if not isinstance(literal.source, Cell) or reading.cell_links is None:
+        return words_of(literal, reading.question)
+    strengths = reading.cell_links.matches.get(literal.source, {})
+    return sorted(word for word, strength in strengths.items() if strength == max(strengths.values()))
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(probability / max(1 - probability, TINY))
 
 
 def _value_words(question: Question) -> list[int]:

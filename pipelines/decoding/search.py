@@ -9,9 +9,11 @@ import torch
 
 from latticework.modeling.layers.action_decoder import START, ActionDecoder, History, Memory
 from latticework.modeling.layers.attention import masked
-from latticework.sql.grammar import Action, Choice, Steps, advance, derive
-from latticework.sql.tree import Statement
-from latticework.tokenization.shadowgnn import Reading, ShadowGnnTokenizer
+from latticework.sql.choices import Action, Choice, Steps
+from latticework.sql.constructs.statement import Statement
+from latticework.sql.grammar import advance, derive
+from latticework.tokenization.linking.reading import Reading
+from latticework.tokenization.shadowgnn import ShadowGnnTokenizer
 
 MARGIN = 7.0  # a hypothesis whose log-probability is this far below the best one's is dropped
 HOPELESS = -15.0  # below this, only the best goes on: forks are costly, and no query found there would be right
@@ -65,9 +67,12 @@ def search(
     live = [Hypothesis.replay(request, reading) for request, reading in enumerate(readings)]
     parses: list[list[Parse]] = [[] for _ in readings]
     answerable = [1.0] * len(readings)
-    previous, history, requests, rows_memory = [START] * len(live), None, None, memory
+    previous = [START] * len(live)
+    history: History | None = None
+    requests, rows_memory = list(range(len(live))), memory  # of each live hypothesis
     while live:
-        if requests != (requests := [hypothesis.request for hypothesis in live]):
+        if (row_requests := [hypothesis.request for hypothesis in live]) != requests:
+            requests = row_requests
             rows_memory = Memory(*(field[requests] for field in memory))
         choices = [hypothesis.choice for hypothesis in live if hypothesis.choice]
         options = [
@@ -83,25 +88,32 @@ def search(
                 answerable[requests[extension.row]] -= math.exp(extension.log_probability)
             else:
                 extensions[requests[extension.row]].append(extension)
-        kept = [one for request, all_ in extensions.items() for one in _best(all_, parses[request], beams[request])]
+        kept = [best for request, found in extensions.items() for best in _best(found, parses[request], beams[request])]
 
-        parents, prefixes, live, rows, previous = live, [list(one.actions) for one in live], [], [], []
-        for log_probability, row, action_id in kept:
-            hypothesis = parents[row]
-            if len(hypothesis.actions) > len(prefixes[row]):
-                hypothesis = Hypothesis.replay(requests[row], readings[requests[row]], prefixes[row])
-            hypothesis.take(options[row][action_id])
-            hypothesis.log_probability = log_probability
+        extended = list(zip(kept, _extend(kept, live, options, readings), strict=True))
+        for _, hypothesis in extended:
             if hypothesis.choice is None:
-                parses[hypothesis.request].append(
-                    Parse(hypothesis.statement, log_probability, answerable[hypothesis.request])
-                )
-            else:
-                live.append(hypothesis)
-                rows.append(row)
-                previous.append(action_id)
-        history = History(*(field[rows] for field in history))
+                parse = Parse(hypothesis.statement, hypothesis.log_probability, answerable[hypothesis.request])
+                parses[hypothesis.request].append(parse)
+        unfinished = [extension for extension, hypothesis in extended if hypothesis.choice]
+        live = [hypothesis for _, hypothesis in extended if hypothesis.choice]
+        previous = [extension.action_id for extension in unfinished]
+        history = History(*(field[[extension.row for extension in unfinished]] for field in history))
     return parses
+
+
+def _extend(
+    kept: list[Extension], live: list[Hypothesis], options: list[dict[int, Action]], readings: Sequence[Reading]
+) -> Iterator[Hypothesis]:
+    """The first extension of a hypothesis takes it over, and later ones fork it."""
+    lengths = [len(hypothesis.actions) for hypothesis in live]
+    for log_probability, row, action_id in kept:
+        hypothesis = live[row]
+        if len(hypothesis.actions) > lengths[row]:
+            hypothesis = Hypothesis.replay(hypothesis.request, readings[hypothesis.request], hypothesis.actions[:-1])
+        hypothesis.take(options[row][action_id])
+        hypothesis.log_probability = log_probability
+        yield hypothesis
 
 
 def _extensions(logits: torch.Tensor, live: list[Hypothesis], options: list[dict[int, Action]]) -> Iterator[Extension]:

@@ -1,11 +1,10 @@
 """Measures a `text2sql` checkpoint: the figures of docs/text2sql.md."""
 
+import json
 import resource
 import sqlite3
 import time
-from collections import Counter
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -16,22 +15,23 @@ import typer
 from datasets import Dataset
 from transformers.utils import logging
 
-from latticework import Database
+from latticework import Database, ShadowGnnPipeline
 from latticework.metrics.sql_execution import execution_match
 from latticework.pipelines.decoding.search import Hypothesis
 from latticework.registry import TEXT2SQL
 from latticework.sql.dialects import write_sql
 from latticework.sql.grammar import teach
-from latticework.sql.reader import read_sql
-from latticework.structures.database.database import as_database
-from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.literals import literals_of
-from latticework.tokenization.shadowgnn import Reading
+from latticework.tokenization.collators.shadowgnn import read_target
+from latticework.tokenization.linking.literals import fill_values
 from latticework.training.run import run_training
-from latticework.training.shadowgnn import ShadowGnnTask, accuracy, new_shadowgnn, requests_of
+from latticework.training.shadowgnn import ShadowGnnTask, accuracy, requests_of
+from latticework.training.shadowgnn_models import grow_shadowgnn, new_shadowgnn
+from scripts.text2sql import business as business_set
+from scripts.text2sql.business import Example
 from scripts.text2sql.spider import read_split, train_and_held_out
 
 app = typer.Typer(help=__doc__)
+CONFIDENT = 0.7
 ABLATIONS: dict[str, dict[str, Any]] = {
     "shadowgnn": {"keep_semantic_schema": False},
     "rat-only": {"num_projection_layers": 0, "num_relation_layers": 4},
@@ -76,23 +76,59 @@ def quality(splits: Annotated[list[str] | None, typer.Argument()] = None, model:
 
 
 @app.command()
+def business(model: Path | None = None, held_out: bool = False, answers: Path | None = None) -> None:
+    """The business set's dev questions in two wordings, at the pipeline's defaults. `answers` receives each verdict."""
+    logging.disable_progress_bar()
+    sql = TEXT2SQL.load(model)
+    examples = business_set.train_and_held_out()[1] if held_out else business_set.read_business("dev")
+    judged = _judged(sql, [example for example in examples if example["wording"] != "other"], with_definitions=False)
+    undefined = [example for example in judged if not example["defined"]]
+    answerable = [example for example in undefined if example["query"]]
+    confident = [example for example in undefined if example["sql"] and example["score"] >= CONFIDENT]
+    for wording in ("plain", "original"):
+        _report(f"{wording} wording", [example for example in answerable if example["wording"] == wording])
+        _report(f"{wording} wording, defined", [e for e in judged if e["defined"] and e["wording"] == wording])
+    _report("both wordings", answerable)
+    _report("both wordings, given definitions", _judged(sql, answerable, with_definitions=True))
+    _report("unanswerable, refused", [example for example in judged if not example["query"]])
+    _report(f"scoring {CONFIDENT} or more, which {100 * len(confident) / len(undefined):.1f}% do", confident)
+    for kind in sorted({example["kind"] for example in answerable}):
+        _report(f"  {kind}", [example for example in answerable if example["kind"] == kind])
+    print(f"failed to run: {sum(example['failed'] for example in judged)}")
+    if answers:
+        answers.write_text("".join(f"{json.dumps(example)}\n" for example in judged), encoding="utf-8")
+
+
+def _judged(sql: ShadowGnnPipeline, examples: list[Example], with_definitions: bool) -> list[Example]:
+    results = sql([business_set.request_of(example, with_definitions) for example in examples], execute=True)
+    judged = []
+    for example, result in zip(examples, results, strict=True):
+        has_failed = result["reason"] in ("database_error", "timeout")
+        is_right = not has_failed and business_set.is_right(result["sql"], example)
+        kept = {key: result[key] for key in ("sql", "score", "message", "alternatives")}
+        judged.append(example | kept | {"right": is_right, "failed": has_failed})
+    return judged
+
+
+def _report(name: str, examples: list[Example]) -> None:
+    right = sum(example["right"] for example in examples)
+    print(f"{name}: {100 * right / max(len(examples), 1):.1f} ({right} of {len(examples)})", flush=True)
+
+
+@app.command()
 def coverage() -> None:
-    """The share of dev's gold queries that give the same rows after SQL -> actions -> SQL, given their values."""
-    examples, kept = read_split("dev").to_list(), Counter[str]()
-    for example in examples:
-        database = as_database(example["database"])
-        reading = Reading(Question(example["question"], database), database.schema.nodes)
-        with suppress(ValueError):
-            gold = read_sql(example["query"], database.schema)
-            rebuilt = Hypothesis.replay(0, reading, [action for _, action in teach(gold, reading.scope)]).statement
-            for (operand, _), (given, _) in zip(literals_of(rebuilt), literals_of(gold), strict=True):
-                operand.value = given.value
-            # Gold queries compare numbers that are stored as text as text, so the pipeline's casts change their rows.
-            schemas = {"as written": replace(database.schema, textual_numbers={}), "with casts": database.schema}
-            for name, schema in schemas.items():
-                kept[name] += execution_match(write_sql(rebuilt, schema), example["query"], example["database"])
-    for name, count in kept.items():
-        print(f"{name}: {count} of {len(examples)}, {100 * count / len(examples):.1f}%")
+    """The share of the business set's dev queries that give the same rows after SQL -> actions -> SQL."""
+    tokenizer, judged = grow_shadowgnn(TEXT2SQL.load()).tokenizer, []
+    for example in business_set.read_business("dev"):
+        if example["query"] and example["wording"] == "plain":
+            judged.append({"right": False})
+            with suppress(ValueError):
+                reading, gold, *_ = read_target(example | business_set.request_of(example), tokenizer)
+                actions = [choice.current for choice in teach(gold, reading.scope) if choice.current is not None]
+                rebuilt = Hypothesis.replay(0, reading, actions).statement
+                fill_values(rebuilt, reading.question)
+                judged[-1]["right"] = business_set.is_right(write_sql(rebuilt, reading.scope.schema), example)
+    _report("survive", judged)
 
 
 @app.command()

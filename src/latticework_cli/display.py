@@ -26,7 +26,8 @@ def show_entities(entities: list[dict[str, Any]]) -> None:
 def show_query(result: dict[str, Any]) -> None:
     print(result["sql"] or "I do not know.")
     unused = ", ".join(word["word"] for word in result["unused_words"])
-    for remark in (f"score {result['score']:.2f}", unused and f"unused words: {unused}", result["message"]):
+    score = f"score {result['score']:.2f}"
+    for remark in (score, unused and f"unused words: {unused}", result["message"], result["explanation"]):
         if remark:
             print(f"-- {' '.join(remark.split())}")
     if result["rows"] is not None:

@@ -25,6 +25,9 @@ Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexi
 Databases = Annotated[str | None, Option(metavar="FILE|DIR|URL", help="The database, or Spider's folder of them.")]
 Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark of a CSV file, where 1,234 fits both.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024 in a CSV file.")]
+Definitions = Annotated[
+    Path | None, Option(metavar="FILE", help="The database's codes, formulas and examples, as JSON or YAML.")
+]
 Parser = Annotated[str | None, Option(metavar="NAME", help="The spaCy model for raw text. Default: en_core_web_sm.")]
 SkipBadRecords = Annotated[bool, Option("--skip-bad-records", help="Leave bad records out, and count them.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="That of the text files. By default it is detected.")]

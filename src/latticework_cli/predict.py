@@ -50,6 +50,8 @@ def text2sql(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     execute: Annotated[bool, Option("--execute", help="Run the query, read-only, and show its rows.")] = False,
+    definitions: options.Definitions = None,
+    today: Annotated[str | None, Option(metavar="DATE", help='What "last month" counts from. Default: today.')] = None,
     dialect: Annotated[str | None, Option(help="postgres, mysql, duckdb, ... Default: the database's.")] = None,
     min_score: Annotated[float | None, Option(help="Give no query below this score.")] = None,
     max_rows: Annotated[int | None, Option(help="Rows to fetch, at most. Default: 1000.")] = None,
@@ -71,14 +73,25 @@ def text2sql(
     requests = Requests(question, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
     if not database and input_file is None:
         raise ValueError("Name the database with --database FILE.")
-    refuse_to_overwrite(output or save_drawing, input_file, *database or ())
+    refuse_to_overwrite(output or save_drawing, input_file, definitions, *database or ())
+    if definitions and not database:
+        raise ValueError("--definitions describe a database: name it with --database FILE.")
     limits = {"min_score": min_score, "max_rows": max_rows, "timeout": timeout}
     with reading(skip_bad_records, encoding):
         opened = database and Database(
-            database[0] if len(database) == 1 else database, decimal=decimal, day_first=day_first
+            database[0] if len(database) == 1 else database,
+            definitions=definitions,
+            decimal=decimal,
+            day_first=day_first,
         )
     sql = TEXT2SQL.load(
-        model, device=requests.processes.device, database=opened or None, execute=execute, dialect=dialect, **limits
+        model,
+        device=requests.processes.device,
+        database=opened or None,
+        execute=execute,
+        dialect=dialect,
+        today=today,
+        **limits,
     )
     requests.answer(sql, show_query, partial(draw_query, question or ""))
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 OWN_OPTIONS = {
     TaskName.LATTICE_NER: {"lexicon", "force"},
-    TaskName.TEXT2SQL: {"database"},
+    TaskName.TEXT2SQL: {"database", "definitions"},
     TaskName.PASSAGE_RERANK: {"knowledge", "run", "depth", "min_grade", "run_output", "pretrain"},
     TaskName.TREE_GENERATION: {"parser"},
 }

@@ -36,6 +36,7 @@ def train(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     knowledge: options.Knowledge = None,
+    definitions: options.Definitions = None,
     run: options.Run = None,
     depth: options.Depth = None,
     min_grade: options.MinGrade = None,
@@ -66,7 +67,15 @@ def train(
         rerun_on_every_gpu()
     keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
-        task = make_task(task_name, is_training=True, lexicon=lexicon, database=database, parser=parser, **ranking)
+        task = make_task(
+            task_name,
+            is_training=True,
+            lexicon=lexicon,
+            database=database,
+            definitions=definitions,
+            parser=parser,
+            **ranking,
+        )
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])
         examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
     start = partial(starting_point, task, data, origin, from_scratch)
@@ -87,6 +96,7 @@ def evaluate(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     knowledge: options.Knowledge = None,
+    definitions: options.Definitions = None,
     run: options.Run = None,
     depth: options.Depth = None,
     min_grade: options.MinGrade = None,
@@ -100,7 +110,7 @@ def evaluate(
     """Score a model on labelled data."""
     refuse_to_overwrite(run_output, data, run, knowledge)
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
-    own = {"lexicon": lexicon, "force": force, "database": database, "parser": parser}
+    own = {"lexicon": lexicon, "force": force, "database": database, "definitions": definitions, "parser": parser}
     keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=False, **own, **ranking)

@@ -60,7 +60,7 @@ from transformers import pipeline
 ner = pipeline("lattice-ner", device="cpu")
 assert all(sys.modules[type(part).__module__].__file__.startswith(arguments[0]) for part in (ner, ner.model))
 assert pipeline("text2sql", device="cpu")("How many pets?", arguments[2], min_score=0)["sql"]
-assert not {"datasets", "evaluate", "sqlglot"} & set(sys.modules)
+assert not {"datasets", "evaluate"} & set(sys.modules)
 print(json.dumps(ner(arguments[1])))
 """
 

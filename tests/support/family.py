@@ -22,7 +22,8 @@ from latticework.training.iterative_expansion import IterativeExpansionTask
 from latticework.training.iterative_expansion_models import new_iterative_expansion
 from latticework.training.kerm import KermTask
 from latticework.training.kerm_models import new_kerm
-from latticework.training.shadowgnn import ShadowGnnTask, new_shadowgnn
+from latticework.training.shadowgnn import ShadowGnnTask
+from latticework.training.shadowgnn_models import new_shadowgnn
 from latticework.training.task import Task
 
 ROOT = Path(__file__).parents[2]

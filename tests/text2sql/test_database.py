@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from latticework import Database
 from latticework.structures.database import database as limits
 from latticework.structures.database.database import as_database
+from latticework.text.periods import read_period
+from latticework.text.quantities import find_numbers
 from latticework.text.words import split_name, split_question
 from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.quantities import find_numbers, read_period
 from tests.support.family import SHOP, tiny_shadowgnn, with_defaults
-from tests.text2sql.test_sql_grammar import rewritten
+from tests.support.sql import corrected
 
 STAFF = """
     CREATE TABLE staff (id INTEGER PRIMARY KEY, name TEXT, salary INT, secret TEXT);
@@ -169,7 +170,7 @@ def test_what_is_excluded_is_never_indexed_linked_or_returned(make):
     database = Database(make(STAFF), exclude=["STAFF.salary", "secret"])
     assert columns_of(database) == {"staff": ["id", "name"], "names": ["name"]}
     assert linked("secret salary swordfish 100", database) == set()
-    assert rewritten("everything", "SELECT * FROM staff", database) == "SELECT id, name FROM staff"
+    assert corrected("everything", "SELECT * FROM staff", database) == "SELECT id, name FROM staff"
 
 
 def test_include_names_tables_columns_and_views(make):
@@ -199,14 +200,14 @@ def test_a_value_is_spelt_as_its_cell(make, asked, cell):
     path = make(
         "CREATE TABLE t (x); INSERT INTO t VALUES ('Lisbon'), ('Italy'), ('Acme Corp'), ('Haryana'), ('São Paulo')"
     )
-    assert rewritten(asked, f"SELECT x FROM t WHERE x = {cell}", Database(path)) == f"SELECT x FROM t WHERE x = {cell}"
+    assert corrected(asked, f"SELECT x FROM t WHERE x = {cell}", Database(path)) == f"SELECT x FROM t WHERE x = {cell}"
 
 
 def test_a_cell_beyond_the_bounded_index_is_found_in_any_case(make, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
     database = Database(make("CREATE TABLE t (x); INSERT INTO t VALUES ('a b'), ('c d'), ('Far Away')"))
     assert linked("far away", database) == set()
-    assert database.source.run(rewritten("far away", "SELECT x FROM t WHERE x = 'far away'", database), 5, 60).rows == [
+    assert database.source.run(corrected("far away", "SELECT x FROM t WHERE x = 'far away'", database), 5, 60).rows == [
         ["Far Away"]
     ]
 
@@ -288,7 +289,7 @@ def test_an_absent_value_is_not_taken_for_a_similar_one(make, asked, cell):
 )
 def test_untidy_cells_compare_as_what_they_mean(make, cells, question, clause, rows):
     database = Database(make(f"CREATE TABLE t (x); INSERT INTO t VALUES {cells}"))
-    assert database.source.run(rewritten(question, f"SELECT x FROM t {clause}", database), 9, 60).rows == [
+    assert database.source.run(corrected(question, f"SELECT x FROM t {clause}", database), 9, 60).rows == [
         [x] for x in rows
     ]
 
@@ -296,7 +297,7 @@ def test_untidy_cells_compare_as_what_they_mean(make, cells, question, clause, r
 def test_without_cells_names_and_declarations_tell_dates_flags_and_nulls():
     database = Database(ddl="CREATE TABLE t (id INT PRIMARY KEY, paid_at TEXT, done BOOLEAN, boss INT)")
     query = "SELECT id FROM t WHERE paid_at < '2021' AND done = 1 AND id NOT IN (SELECT boss FROM t)"
-    assert rewritten("before 2021", query, database) == (
+    assert corrected("before 2021", query, database) == (
         "SELECT id FROM t WHERE paid_at < '2021-01-01' AND done = TRUE "
         "AND id NOT IN (SELECT boss FROM t WHERE boss IS NOT NULL)"
     )

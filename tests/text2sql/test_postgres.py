@@ -10,12 +10,9 @@ import pytest
 from latticework import Database
 from latticework.metrics.sql_execution import same_rows
 from latticework.sql.dialects import write_sql
-from latticework.tokenization.collators.shadowgnn import read_lesson
-from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.literals import fill_values
 from tests.support.family import QUESTIONS, SHOP, tiny_shadowgnn
 from tests.support.servers import postgres_server, program
-from tests.text2sql.test_sql_grammar import random_statement
+from tests.support.sql import corrected, random_statement
 
 psycopg = pytest.importorskip("psycopg")
 pytestmark = pytest.mark.skipif(not program("initdb"), reason="needs PostgreSQL")
@@ -53,12 +50,6 @@ def url():
 
 def names(database):
     return {table.name: [column.name for column in columns] for table, columns in database.schema.tables.items()}
-
-
-def rewritten(question, query, database):
-    lesson = read_lesson({"question": question, "query": query, "database": database})
-    fill_values(lesson.statement, lesson.question)
-    return write_sql(lesson.statement, database.schema, database.source.dialect)
 
 
 def test_schemas_views_and_comments_are_read_alike_from_the_server_and_its_dump(url, tmp_path):
@@ -102,7 +93,7 @@ def test_the_shipped_model_answers_in_the_servers_dialect(sql, url, question, ro
 )
 def test_a_tree_gives_the_rows_that_sqlite_gives(url, question, query):
     server, file = Database(url, include=SHOP_TABLES), Database(SHOP)
-    rows = [one.source.run(rewritten(question, query, one), 99, 60).rows for one in (server, file)]
+    rows = [one.source.run(corrected(question, query, one), 99, 60).rows for one in (server, file)]
     rounded = [[tuple(round(c, 6) if isinstance(c, float) else c for c in row) for row in part] for part in rows]
     assert rows[0] and same_rows(*rounded, ordered=False)
 
@@ -120,7 +111,7 @@ def test_a_tree_gives_the_rows_that_sqlite_gives(url, question, query):
 def test_literals_take_their_columns_types(url, question, clause, rows):
     database = Database(url)
     assert (
-        database.source.run(rewritten(question, f'SELECT id FROM hr."Staff" WHERE {clause}', database), 9, 60).rows
+        database.source.run(corrected(question, f'SELECT id FROM hr."Staff" WHERE {clause}', database), 9, 60).rows
         == rows
     )
 
@@ -128,7 +119,7 @@ def test_literals_take_their_columns_types(url, question, clause, rows):
 def test_random_trees_fail_for_nothing_but_unlike_types(url):
     database, ran = Database(url, include=SHOP_TABLES), 0
     for seed in range(120):
-        query = write_sql(random_statement(Question("O'Neil 3 2024", database), seed), database.schema, "postgres")
+        query = write_sql(random_statement("O'Neil 3 2024", database, seed), database.schema, "postgres")
         try:
             ran += bool(database.source.run(query, 1, 60).columns)
         except ValueError as error:

@@ -116,17 +116,19 @@ def test_thinning_keeps_what_the_query_needs():
     assert (
         (thinned["usage_labels"] == 1).sum(dim=1).tolist()
         == (whole["usage_labels"] == 1).sum(dim=1).tolist()
-        == [1, 3, 3]
+        == [1, 4, 3]  # the second has a cell
     )
 
 
-def test_an_unmentioned_literal_is_not_taught():
+def test_an_example_that_cannot_be_proven_teaches_nothing_and_is_named(caplog):
     examples = [
         {"question": text, "query": "SELECT id FROM products WHERE price > 7", "database": SHOP}
         for text in ("over 7", "dear")
     ]
-    labels = ShadowGnnCollator(tiny_shadowgnn().tokenizer)(examples)["labels"]
-    assert (labels == -100).sum(dim=1).tolist() == [0, 1]
+    sql = tiny_shadowgnn()
+    both, first = (sql.model.eval()(**sql.collator()(batch)).loss.item() for batch in (examples, examples[:1]))
+    assert both == pytest.approx(first, rel=1e-4)
+    assert "'dear'" in caplog.text and "gives the value 7" in caplog.text
 
 
 def test_the_last_of_300_tables_is_read_and_the_cut_is_reported():

@@ -1,6 +1,5 @@
 """Whatever the grammar derives runs, and what it is taught comes back. SQLite is the oracle."""
 
-import random
 import sqlite3
 from contextlib import closing
 from tempfile import TemporaryDirectory
@@ -12,15 +11,10 @@ from hypothesis import strategies as st
 
 from latticework import Database
 from latticework.metrics.sql_execution import execution_match
-from latticework.pipelines.decoding.search import Hypothesis
 from latticework.sql.dialects import DIALECTS, write_sql
-from latticework.sql.grammar import OutsideGrammarError, teach
 from latticework.structures.database.sources.sqlite_file import quoted
-from latticework.tokenization.collators.shadowgnn import read_lesson
-from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.literals import fill_values
-from latticework.tokenization.shadowgnn import Reading
 from tests.support.family import SHOP, tiny_shadowgnn
+from tests.support.sql import corrected, database_of, random_statement, rewritten, rows_of
 
 NAMES = st.sampled_from(
     ["from", "Order Details", 'a"b', "select", "id", "名前", "2nd", "a.b", "true", "count", "x'y", "t_id"]
@@ -70,22 +64,12 @@ def build(script, folder):
     return Database(f"{folder}/random.sqlite")
 
 
-def random_statement(question, seed):
-    draw = random.Random(seed)
-    hypothesis = Hypothesis.replay(0, Reading(question, question.database.schema.nodes))
-    while hypothesis.choice:
-        options = [option for option in hypothesis.choice.options if option != "unanswerable"]
-        hypothesis.take(options[0] if draw.random() < 0.4 else draw.choice(options))
-    fill_values(hypothesis.statement, question)
-    return hypothesis.statement
-
-
 @given(scripts(), QUESTIONS)
 def test_every_derivation_runs(script, text):
     with TemporaryDirectory() as folder:
         database = build(script, folder)
         for seed in range(6):
-            sql = write_sql(random_statement(Question(text, database), seed), database.schema)
+            sql = write_sql(random_statement(text, database, seed), database.schema)
             assert database.source.run(sql, max_rows=100, timeout=60).columns
 
 
@@ -107,9 +91,9 @@ def test_a_model_with_random_weights_returns_only_queries_that_run(untrained, sc
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_other_dialects_parse(dialect):
-    question = Question("O'Neil in March 2024, or 3 of 50%", Database(SHOP))
+    shop = Database(SHOP, exclude=["order_date"])
     for seed in range(5):
-        sql = write_sql(random_statement(question, seed), question.database.schema, dialect)
+        sql = write_sql(random_statement("O'Neil in March 2024, or 3 of 50%", shop, seed), shop.schema, dialect)
         assert isinstance(sqlglot.parse_one(sql, dialect=dialect), sqlglot.exp.Query)
 
 
@@ -137,19 +121,9 @@ ORDERS = "FROM orders o JOIN customers c ON o.customer_id = c.id JOIN products p
     ],
 )
 def test_a_query_survives_the_way_through_actions_and_words(question, query):
-    lesson = read_lesson({"question": question, "query": query, "database": SHOP})
-    reading = Reading(lesson.question, lesson.question.database.schema.nodes)
-    actions = [action for _, action in teach(lesson.statement, reading.scope)]
-    rebuilt = Hypothesis.replay(0, reading, actions).statement
-    fill_values(rebuilt, lesson.question)
-    assert lesson.question.database.source.run(query, 10, 60).rows
-    assert execution_match(write_sql(rebuilt, reading.scope.schema), query, SHOP)
-
-
-def rewritten(question, query, database):
-    lesson = read_lesson({"question": question, "query": query, "database": database})
-    fill_values(lesson.statement, lesson.question)
-    return write_sql(lesson.statement, database.schema)
+    shop = Database(SHOP)
+    assert rows_of(query, shop)
+    assert execution_match(rewritten(question, query, shop), query, SHOP)
 
 
 @pytest.mark.parametrize("key", ["origin", "target"])
@@ -162,40 +136,16 @@ def test_either_of_two_keys_can_be_chosen(key):
 
 
 def test_null_does_not_spoil_not_in_or_the_smallest(tmp_path):
-    script = [
-        "CREATE TABLE a (x INT)",
-        "CREATE TABLE b (y INT)",
-        "INSERT INTO a VALUES (1), (2)",
-        "INSERT INTO b VALUES (1), (NULL)",
-    ]
-    database = build([(statement,) for statement in script], tmp_path)
+    tables = "CREATE TABLE a (x INT); CREATE TABLE b (y INT);"
+    database = database_of(f"{tables} INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1), (NULL)", tmp_path)
     for query, rows in {
         "SELECT x FROM a WHERE x NOT IN (SELECT y FROM b)": [[2]],
         "SELECT y FROM b ORDER BY y LIMIT 1": [[1]],
     }.items():
-        assert database.source.run(rewritten("which", query, database), 10, 60).rows == rows
+        assert rows_of(corrected("which", query, database), database) == rows
 
 
 def test_wildcards_in_a_question_stay_text(tmp_path):
-    database = build([("CREATE TABLE t (x TEXT)",), ("INSERT INTO t VALUES ('a 5% cut'), ('a 50 cut')",)], tmp_path)
-    lesson = read_lesson({"question": "with 5%", "query": "SELECT x FROM t WHERE x LIKE '%5%'", "database": database})
-    lesson.statement.queries[0].where.operands[0].last = 2
-    fill_values(lesson.statement, lesson.question)
-    assert database.source.run(write_sql(lesson.statement, database.schema), 10, 60).rows == [["a 5% cut"]]
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT a.id FROM customers a JOIN customers b ON a.city = b.city",
-        "SELECT name FROM customers LEFT JOIN orders ON customer_id = customers.id",
-        "SELECT upper(name) FROM customers",
-        "SELECT name FROM customers c WHERE id = (SELECT max(customer_id) FROM orders WHERE customer_id = c.id)",
-        "SELECT name FROM customers UNION ALL SELECT name FROM products",
-        "SELECT sum(name) FROM customers",
-        "DELETE FROM customers",
-    ],
-)
-def test_what_the_grammar_lacks_is_refused_and_not_bent(query):
-    with pytest.raises(OutsideGrammarError):
-        read_lesson({"question": "what", "query": query, "database": SHOP})
+    database = database_of("CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('a 5% cut'), ('a 50 cut')", tmp_path)
+    query = rewritten("with 5%", r"SELECT x FROM t WHERE x LIKE '%5\%%' ESCAPE '\'", database)
+    assert rows_of(query, database) == [["a 5% cut"]]

@@ -1,64 +1,70 @@
-"""From words of a question to the values that a query compares with, and back."""
+"""From words of a question to the values that a query uses."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date
 
-from latticework.sql.grammar import MAX_TEXT, takes_number
-from latticework.sql.tree import (
-    PATTERNS,
-    AnyCase,
-    Condition,
-    Operand,
-    Period,
-    Query,
-    Statement,
-    Value,
-    find_all,
-)
+from latticework.sql.constructs.comparisons import PATTERNS, Comparison
+from latticework.sql.constructs.statement import Statement
+from latticework.sql.tree import AnyCase, Literal, Value, find_all
 from latticework.structures.database.catalog import ISO_DATE, is_named_as_date
-from latticework.structures.database.schema import Column
+from latticework.structures.database.schema import Cell, Column
+from latticework.text.periods import MONTHS, Period, read_period
+from latticework.text.quantities import converted
 from latticework.text.words import stems
 from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.quantities import MONTHS, read_period
 
 QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 
 
-def literals_of(statement: Statement) -> Iterator[tuple[Operand, Condition | None]]:
-    """Yield each literal with its test. A LIMIT has none."""
-    for query in find_all(statement, Query):
-        for test in (*query.where.tests(), *query.having.tests()):
-            yield from ((operand, test) for operand in test.operands if operand.start != "expression")
-        if query.limit == "many":
-            yield query.count, None
+def literals_of(statement: Statement) -> Iterator[tuple[Literal, Comparison | None]]:
+    """Yield each literal with its comparison. A LIMIT, a label and an operand of arithmetic have none."""
+    tests = {id(literal): test for test in find_all(statement, Comparison) for literal in test.literals}
+    yield from ((literal, tests.get(id(literal))) for literal in find_all(statement, Literal))
 
 
-def column_of(test: Condition | None) -> Column | None:
+def column_of(test: Comparison | None) -> Column | None:
     """Return the column whose cells a test's literals are compared with, if there is one."""
     return test.left.origin if test else None
 
 
 def fill_values(statement: Statement, question: Question) -> None:
-    """Give each literal the value of the words that it points at."""
-    for operand, test in literals_of(statement):
-        operand.value = _value(operand, test, question)
+    """Give each literal the value of what it points at."""
+    for literal, test in literals_of(statement):
+        literal.value = value_of(literal, test, question)
 
 
-def find_words(statement: Statement, question: Question) -> None:
-    """Point each literal at words that give its value. One that the question does not mention stays unknown."""
-    used: set[int | str | None] = set()
-    for operand, test in literals_of(statement):
-        found = [candidate for candidate in _candidates(operand, test, question) if _gives(candidate, test, question)]
-        best = min(found, key=lambda one: isinstance(one.start, str) or one.start in used, default=Operand())
-        operand.start, operand.last = best.start, best.last
-        used.add(best.start)
+def words_of(literal: Literal, question: Question) -> range:
+    """Return the words that a literal points at."""
+    if literal.first is None:
+        return range(0)
+    ends = {"number": question.numbers, "period": question.periods}.get(str(literal.source))
+    return range(literal.first, 1 + (ends[literal.first].last if ends else literal.last or literal.first))
 
 
-def doubt(operand: Operand, test: Condition | None, question: Question) -> str | None:
+def value_of(literal: Literal, test: Comparison | None, question: Question) -> Value:
+    column, source = column_of(test), literal.source
+    if isinstance(source, Cell):
+        spellings = question.database.cells.spellings(source.column, str(source.value))
+        return (
+            AnyCase(str(source.value), tuple(spellings)) if len(spellings) > 1 and _is_equality(test) else source.value
+        )
+    if source in ("true", "false"):
+        return _flag(source, column, question)
+    if source == "today":
+        return _in_calendar(Period.of(question.today), column, question)
+    if literal.first is None:
+        return int(str(source))
+    if source == "period":
+        return _in_calendar(question.periods[literal.first].period, column, question)
+    if source == "number":
+        return converted(question.numbers[literal.first].value, literal.unit)
+    return _text(words_of(literal, question), test, question)
+
+
+def doubt(literal: Literal, test: Comparison | None, question: Question) -> str | None:
     """Say why a literal is unlikely to do what the question means, if it is."""
-    column, cells, value = column_of(test), question.database.cells, operand.value
+    column, cells, value = column_of(test), question.database.cells, literal.value
     if test is None or column is None or test.operator in PATTERNS or isinstance(value, Period | AnyCase):
         return None
     is_date = question.database.schema.types[column] in ("date", "timestamp")
@@ -67,42 +73,59 @@ def doubt(operand: Operand, test: Condition | None, question: Question) -> str |
     if not is_date and is_named_as_date(column.name) and read_period(str(value)):
         return f"{column.name} does not hold ISO dates, so it cannot be compared with a date."
     is_known = column in cells.whole and cells.cells.get(column)
-    if is_known and test.operator in ("=", "!=") and isinstance(value, str) and not cells.spellings(column, value):
+    if is_known and _is_equality(test) and isinstance(value, str) and not cells.spellings(column, value):
         return f"No cell of {column.name} holds {value!r}."
     return None
 
 
-def substitution(operand: Operand, test: Condition | None, question: Question) -> str | None:
+def substitution(literal: Literal, test: Comparison | None, question: Question) -> str | None:
     """Say so if a literal is a cell that the question does not spell out."""
-    if test is None or test.operator not in ("=", "!=") or operand.last is None or not isinstance(operand.start, int):
+    if not _is_equality(test) or literal.source != "text":
         return None
-    text, value = question.span(operand.start, operand.last).strip("\"'“”‘’"), operand.value
+    words, value = words_of(literal, question), literal.value
+    text = question.span(words[0], words[-1]).strip("\"'“”‘’")
     is_other = isinstance(value, str) and value.strip().casefold() != text.casefold() and not ISO_DATE.fullmatch(value)
     return f"{text!r} was read as {value!r}." if is_other else None
 
 
-def _value(operand: Operand, test: Condition | None, question: Question) -> Value:
-    column = column_of(test)
-    if not isinstance(operand.start, int):
-        flags = question.database.cells.flags.get(column, {}) if column else {}
-        is_boolean = column is not None and not flags and question.database.schema.types[column] == "flag"
-        return flags.get(str(operand.start), (bool if is_boolean else int)(operand.start == "true"))
-    if test is None or operand.last is None:
-        return question.numbers[operand.start].value
-    text = question.span(operand.start, operand.last).replace("\0", " ")
+def _is_equality(test: Comparison | None) -> bool:
+    return test is not None and test.operator in ("=", "!=")
+
+
+def _flag(truth: str, column: Column | None, question: Question) -> Value:
+    flags = question.database.cells.flags.get(column, {}) if column else {}
+    is_boolean = column is not None and not flags and question.database.schema.types[column] == "flag"
+    return flags.get(truth, (bool if is_boolean else int)(truth == "true"))
+
+
+def _in_calendar(period: Period, column: Column | None, question: Question) -> Value:
+    """Widen a period to the whole years or months that a column holds."""
+    unit = question.database.schema.calendars.get(column) if column else None
+    if unit is None:
+        return period
+    first, last = (read_period(day[: 4 if unit == "year" else 7]) or period for day in (period.start, period.last_day))
+    return date.fromisoformat(first.start).year if unit == "year" and first == last else Period(first.start, last.end)
+
+
+def _text(words: range, test: Comparison | None, question: Question) -> Value:
+    first, last, column = words[0], words[-1], column_of(test)
+    text = question.span(first, last).replace("\0", " ")
     if len(text) > 2 and QUOTES.get(text[0]) == text[-1]:
         text = text[1:-1]
-    if test.operator in PATTERNS:
+    if test is not None and test.operator in PATTERNS:
         return PATTERNS[test.operator].format(re.sub(r"[\\%_]", r"\\\g<0>", text))
-    assert column is not None
+    if column is None:
+        return text
     kind = question.database.schema.types[column]
-    if kind in ("date", "timestamp") and (period := _period(text, question.text[question.words[operand.last].end :])):
-        is_day = (date.fromisoformat(period.end) - date.fromisoformat(period.start)).days == 1
-        return period.start if is_day and kind == "date" else period
-    number = question.numbers.get(operand.start)
-    if number and number.last == operand.last and kind != "text" and text[0] != "0":
+    if kind in ("date", "timestamp") and (period := _period(text, question.text[question.words[last].end :])):
+        return period
+    number = question.numbers.get(first)
+    if number and number.last == last and kind != "text" and text[0] != "0":
         return text if question.database.cells.spellings(column, text) == [text] else number.value
-    return _cell(text, column, question) if test.operator in ("=", "!=") else text
+    if not _is_equality(test):
+        return text
+    is_corrected = any(word in question.corrections for word in words)
+    return _cell(question.corrected_span(first, last) if is_corrected else text, text, column, question)
 
 
 def _period(text: str, rest: str) -> Period | None:
@@ -114,42 +137,13 @@ def _period(text: str, rest: str) -> Period | None:
     return read_period(f"{text} {int(later[2]) - (month > MONTHS.get(later[1], 12))}")
 
 
-def _cell(text: str, column: Column, question: Question) -> Value:
+def _cell(corrected: str, text: str, column: Column, question: Question) -> Value:
     database = question.database
-    spellings = database.cells.spellings(column, text)
+    for cell in database.categories.meant.get(" ".join(stems(corrected)), ()):
+        if cell.column == column:
+            return cell.value
+    spellings = database.cells.spellings(column, corrected)
     if len(spellings) > 1:
         return AnyCase(text, tuple(spellings))
     may_be_unseen = database.source is not None and column not in database.cells.whole and text.lower() != text.upper()
     return spellings[0] if spellings else AnyCase(text) if may_be_unseen else text
-
-
-def _candidates(operand: Operand, test: Condition | None, question: Question) -> Iterator[Operand]:
-    """Yield the spans that may give an operand's value, the likeliest first, and then the constants."""
-    value = operand.value
-    if test is None or takes_number(test, question.database.schema):
-        yield from (Operand(start, value=value) for start in question.numbers)
-    else:
-        wanted, words = stems(str(value)), question.words
-        spans = [(first, last) for first in range(len(words)) for last in range(first, len(words))[:MAX_TEXT]]
-        spans = [(first, last) for first, last in spans if words[first].text[0].isalnum() or first == last]
-        same = [span for span in spans if question.span(*span).casefold() == str(value).strip("% ").casefold()]
-        if not same and (period := read_period(str(value)[:10])):
-            same = [(first, last) for first, last in spans if read_period(question.span(first, last)) == period]
-        near = [(first, last) for first, last in spans if last - first < len(wanted) + 2 and question.is_content(last)]
-        near = [(first, last) for first, last in near if question.is_content(first)]
-        near.sort(key=lambda span: (stems(question.span(*span)) != wanted, span[1] - span[0]))
-        yield from (Operand(first, last, value=value) for first, last in same or near)
-    if test is not None and test.operator not in PATTERNS:
-        yield from (Operand(flag, value=value) for flag in ("true", "false"))
-
-
-def _gives(candidate: Operand, test: Condition | None, question: Question) -> bool:
-    wanted, value = candidate.value, _value(candidate, test, question)
-    if isinstance(value, Period):
-        return value == read_period(str(wanted)) or str(wanted).removesuffix(" 00:00:00") == value.start
-    if isinstance(candidate.start, str) and str(wanted) in ("0", "1"):  # TRUE is read as 1, however cells spell it
-        return (candidate.start == "true") == (str(wanted) == "1")
-    with suppress(ValueError, TypeError):
-        return float(wanted) == float(value)  # type: ignore[arg-type]
-    given = stems(value.text if isinstance(value, AnyCase) else str(value))
-    return bool(given) and given == stems(str(wanted))

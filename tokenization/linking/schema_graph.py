@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from latticework.structures.database.schema import Column, Node, Schema, table_of
+from latticework.structures.database.schema import Cell, Column, Node, Schema, table_of
 
 Ids = Mapping[str, int]
 
@@ -51,3 +51,21 @@ def node_relations(schema: Schema, nodes: Sequence[Node], ids: Ids) -> NDArray[n
                 child, parent, *(["mutual table"] * 2 if (parent, child) in joined else ["parent table", "child table"])
             )
     return relations
+
+
+def with_cells(
+    relations: NDArray[np.int64], nodes: Sequence[Node], cells: Sequence[Cell], ids: Ids
+) -> NDArray[np.int64]:
+    """Extend the relations among nodes by those of cells, which follow them."""
+    if not cells:
+        return relations
+    index = {node: place for place, node in enumerate(nodes)}
+    columns = np.array([index[cell.column] for cell in cells])
+    tables = np.array([index[cell.column.table] for cell in cells])
+    places = np.arange(len(nodes))[:, None]
+    owns = [places == columns, places == tables]  # each (nodes, cells)
+    to_cells = np.select(owns, [ids["has cell"], ids["table to cell"]], ids["node to cell"])
+    from_cells = np.select(owns, [ids["cell of"], ids["cell to table"]], ids["cell to node"]).T
+    among_cells = np.where(columns[:, None] == columns, ids["sibling cell"], ids["other cell"])
+    np.fill_diagonal(among_cells, ids["same cell"])
+    return np.block([[relations, to_cells], [from_cells, among_cells]])

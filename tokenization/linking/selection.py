@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
 from latticework.configuration.shadowgnn import MATCHES
-from latticework.structures.database.schema import Column, Node, Schema, Table, table_of
+from latticework.structures.database.schema import Cell, Column, Node, Schema, Table, table_of
 from latticework.tokenization.linking.links import Question
+from latticework.tokenization.linking.reading import Reading
 
 WEIGHTS = {"in range": 0.02, "partial value": 0.15, "partial": 0.4, "value": 1.0, "exact": 1.0}
 NEIGHBOUR_SHARE = 0.25
+LINKED_CELL = 100.0  # a cell that a word matches comes before any other
 
 
 def link_scores(question: Question) -> dict[Node, float]:
@@ -56,3 +58,25 @@ def select(schema: Schema, priorities: Mapping[Node, float], size: Callable[[Nod
             if room <= 0:
                 break
     return [node for node in schema.nodes if node in chosen]
+
+
+def cell_relevance(whole: Reading, columns: Mapping[Node, float]) -> dict[Cell, float]:
+    """Rank a cell by its links, and else by its column. A column with few cells is cheap to read whole."""
+    matches = whole.cell_links.matches if whole.cell_links else {}
+    sizes = Counter(cell.column for cell in whole.cells)
+    return {
+        cell: LINKED_CELL * max(matches.get(cell, {0: 0}).values()) + columns[cell.column] + 1 / sizes[cell.column]
+        for cell in whole.cells
+    }
+
+
+def select_cells(
+    nodes: list[Node], priorities: Mapping[Cell, float], size: Callable[[Cell], int], room: int
+) -> list[Cell]:
+    """Fill the room with the cells of highest priority whose columns are read, and return them in their own order."""
+    columns, chosen = set(nodes), set()
+    for cell in sorted(priorities, key=priorities.__getitem__, reverse=True):
+        if room > 0 and cell.column in columns and size(cell) <= room:
+            chosen.add(cell)
+            room -= size(cell)
+    return [cell for cell in priorities if cell in chosen]

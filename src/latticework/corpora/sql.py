@@ -1,5 +1,9 @@
-"""Reads text-to-SQL corpora as `{"question", "query", "database"}`, where `database` is a path or a URL."""
+"""Reads text-to-SQL corpora as `{"question", "query", "database"}`, where `database` is a path or a URL.
 
+Each example also has its `place` in its file, and the `today` on which its query was right, if it names one.
+"""
+
+from datetime import datetime
 from pathlib import Path
 
 from datasets import Dataset, Features, Value
@@ -11,7 +15,7 @@ from latticework.io.files import StrPath
 from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.sources.opening import is_url, table_files
 
-FEATURES = Features(dict.fromkeys(["question", "query", "database"], Value("string")))
+FEATURES = Features(dict.fromkeys(["question", "query", "database", "today", "place"], Value("string")))
 SPIDER_FILES = {"train": ("train_spider", "train_others", "train"), "dev": ("dev",), "test": ("dev",)}  # by purpose
 
 
@@ -37,20 +41,23 @@ def read_sql_pairs(
             with checking(file, place):
                 pair = _pair(record)
                 found = _database(record, database, f"{file}, {place}")
-                examples.append(pair | {"database": found})
+                examples.append(pair | {"database": found, "place": f"{file}, {place}"})
     if not examples:
         raise ValueError(f"{path} holds no questions.")
     return Dataset.from_list(examples, features=FEATURES)
 
 
 def _pair(record: Record) -> dict[str, str]:
+    """A query that is null in so many words says that the database has no answer."""
+    has_no_answer = record.get("query", record.get("sql", "")) is None
     try:
-        pair = {"question": text_of(record, "question"), "query": text_of(record, "query", "sql").strip()}
+        question, query = text_of(record, "question"), "" if has_no_answer else text_of(record, "query", "sql").strip()
     except ValueError:
-        pair = {}
-    if not (pair and all(map(str.strip, pair.values()))):
+        question = query = ""
+    if not question.strip() or not (query or has_no_answer):
         raise ValueError('a record needs a "question" and a "query" (or "sql"), as text.')
-    return pair
+    today = datetime.fromisoformat(str(record["today"])).date().isoformat() if record.get("today") else ""
+    return {"question": question, "query": query, "today": today}
 
 
 def _database(record: Record, given: StrPath, place: str) -> str:

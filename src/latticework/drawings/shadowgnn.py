@@ -16,6 +16,7 @@ def draw_query(question: str, result: Mapping[str, Any]) -> Drawing:
     query = escape(result["sql"] or "I do not know.")
     parts = [
         f'<pre style="font:15px/1.5 {FONT};color:{INK};white-space:pre-wrap;margin:0 0 8px">{query}</pre>',
+        f'<div style="color:{INK};margin-bottom:8px">{escape(result.get("explanation") or "")}</div>',
         f'<div style="color:{FAINT}">confidence {result["score"]:.0%} <meter value="{result["score"]}"></meter></div>',
         f'<div style="color:{FAINT}">{escape(result["message"] or "")}</div>',
         _links(question, result),

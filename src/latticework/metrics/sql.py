@@ -1,5 +1,6 @@
 """Spider's metrics (Yu et al., 2018): exact set match, execution accuracy and hardness."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ AGGREGATES = {"max", "min", "count", "sum", "avg"}
 def sql_accuracy(predictions: Iterable[str], references: Iterable[str], databases: Iterable[StrPath]) -> dict[str, Any]:
     """Score queries against gold ones on their databases, in percent, in all and by the gold query's hardness.
 
-    An empty prediction is an abstention, and counts as wrong.
+    An empty prediction is an abstention. It is right only if the reference is empty too: the question has no answer.
     """
     schemas: dict[StrPath, Schema] = {}
     verdicts: dict[str, list[tuple[bool, bool]]] = {level: [] for level in LEVELS}
@@ -30,18 +31,23 @@ def sql_accuracy(predictions: Iterable[str], references: Iterable[str], database
 
 
 def exact_match(prediction: str, reference: str, schema: Schema) -> bool:
-    """Tell whether two queries have the same clauses, whatever their values, aliases and order of items."""
-    gold = parse_query(reference, schema.tables)
+    """Tell whether two queries have the same clauses, whatever their values, aliases and order of items.
+
+    A query that Spider's clauses cannot describe, such as one with WITH, must be the same but for spaces and case.
+    """
     try:
-        predicted = parse_query(prediction, schema.tables)
+        predicted, gold = (parse_query(sql, schema.tables) for sql in (prediction, reference))
     except ValueError:
-        return False
+        return _normalised(prediction) == _normalised(reference)
     return _outline(predicted, _stand_ins(predicted, schema)) == _outline(gold, _stand_ins(gold, schema))
 
 
 def hardness(sql: str, schema: Schema) -> str:
-    """Return one of `LEVELS`, by Spider's count of the outermost query's parts."""
-    query = parse_query(sql, schema.tables)
+    """Return one of `LEVELS`, by Spider's count of the outermost query's parts. What it cannot count is "extra"."""
+    try:
+        query = parse_query(sql, schema.tables)
+    except ValueError:
+        return "extra"
     filters = [*query.where.tests, *query.having.tests]
     clauses = sum(map(bool, [query.where.tests, query.group, query.order, query.limit])) + len(query.sources) - 1
     clauses += sum(operator in ("or", "like") for operator in _operators(query))
@@ -62,6 +68,10 @@ def hardness(sql: str, schema: Schema) -> str:
     if (clauses <= 1 and others <= 2) or (clauses <= 2 and others <= 1):
         return "medium"
     return "hard" if (clauses <= 2 and others > 2) or (clauses == 3 and others <= 2) else "extra"
+
+
+def _normalised(sql: str) -> list[str]:
+    return [token if token.startswith("'") else token.lower() for token in re.findall(r"'[^']*'|\w+|[^\s;]", sql)]
 
 
 def _outline(query: Query, stand_ins: Mapping[Column, Column]) -> dict[str, object]:

@@ -59,6 +59,8 @@ class _Parser:
     def query(self, node: exp.Expr, outer: Scope) -> Query:
         """Read a chain of set operations as Spider does: each SELECT owns the rest, and the last owns ORDER BY."""
         node = node.unnest()
+        if node.args.get("with_"):
+            raise ValueError("Spider's clauses have no WITH.")
         query = None
         for select, operation in reversed(list(_chain(node, None))):
             compound = None if operation is None or query is None else (operation, query)

@@ -16,6 +16,7 @@ from latticework.structures.database.sources.opening import Source, is_url
 from latticework.structures.database.sources.sqlite_file import SqliteFile
 
 TIMEOUT = 60  # seconds for one query
+DIGITS = 10
 FAILURES = (ValueError, TimeoutError, SqlglotError)
 
 Rows = Sequence[tuple[Any, ...]]
@@ -41,6 +42,8 @@ def execution_match(prediction: str, reference: str, database: StrPath) -> bool:
 
     The order of the rows counts if the reference has an ORDER BY. A prediction that fails to run is wrong.
     """
+    if not reference.strip():
+        return not prediction.strip()
     try:
         expected = _run(reference, database)
     except FAILURES as error:
@@ -74,7 +77,14 @@ def _run(sql: str, database: StrPath, max_rows: int = sys.maxsize - 1) -> Rows:
 
 
 def _hashable(row: list[Any]) -> tuple[Any, ...]:
-    return tuple(str(cell) if isinstance(cell, list | dict) else cell for cell in row)
+    return tuple(map(_comparable, row))
+
+
+def _comparable(cell: Any) -> Any:
+    """Round off the last bits of a real number, which depend on the order of its arithmetic."""
+    if isinstance(cell, float) and not cell.is_integer():
+        return float(f"{cell:.{DIGITS}g}")
+    return str(cell) if isinstance(cell, list | dict) else cell
 
 
 def _source(database: StrPath) -> Source:

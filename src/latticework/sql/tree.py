@@ -1,26 +1,26 @@
-"""The syntax tree of a query. Every field has a default, so that the grammar can fill a blank tree step by step."""
+"""What the constructs of a query have in common.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+Every field has a default, so that a derivation can fill a blank tree step by step.
+"""
 
-from latticework.structures.database.schema import Column, Key, Node, Table
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
+
+from latticework.sql.choices import Place, Slot, Steps
+from latticework.sql.syntax import exp
+from latticework.structures.database.schema import Cell, Column, Key, Table
+from latticework.text.periods import Period
+
+if TYPE_CHECKING:
+    from latticework.sql.derivation import Details, Skeleton
+    from latticework.sql.explainer import Explainer
+    from latticework.sql.reading.reader import Reader
+    from latticework.sql.writing.writer import Writer
 
 T = TypeVar("T")
-
-AGGREGATES = ("count(*)", "count", "count distinct", "max", "min", "sum", "avg")
-ARITHMETIC = ("+", "-", "*", "/")
-COMPARISONS = ("=", "!=", "<", ">", "<=", ">=")
-PATTERNS = {"contains": "%{}%", "starts with": "{}%", "ends with": "%{}", "lacks": "%{}%"}
-NULL_TESTS = ("is null", "is not null")
-SET_OPERATIONS = ("union", "intersect", "except")
-
-
-class Period(NamedTuple):
-    """A year, a month or a day, by its first day and the day after its last, as ISO dates."""
-
-    start: str
-    end: str
+MAX_TEXT = 14  # words in a literal
 
 
 class AnyCase(NamedTuple):
@@ -33,89 +33,123 @@ class AnyCase(NamedTuple):
 Value = str | int | float | Period | AnyCase
 
 
+class Occurrence(NamedTuple):
+    """A table in a query. It may occur again for each key that leads to it: as a manager, or as a destination."""
+
+    table: Table
+    via: Key | None = None
+
+
 @dataclass
-class Expression:
-    rule: str = "column"  # or "star", or one of AGGREGATES or ARITHMETIC
-    column: Column | None = None
-    operands: list["Expression"] = field(default_factory=list)
+class Literal:
+    """A value, with what it is taken from."""
+
+    value: Value | None = None
+    source: str | Cell | None = None  # "number", "text" or "period", of the question; a constant's rule; or a cell
+    first: int | None = None  # its words. A number and a period end by themselves
+    last: int | None = None
+    unit: str = "as is"  # how a number is converted
+
+
+@dataclass
+class Expression(ABC):
+    """A construct with a value. One class may stand for several `rules`."""
+
+    rules: ClassVar[tuple[str, ...]]
+    rule: str = ""
+
+    def __post_init__(self) -> None:
+        self.rule = self.rule or self.rules[0]
 
     @property
     def aggregates(self) -> bool:
-        return self.rule in AGGREGATES or any(operand.aggregates for operand in self.operands)
+        return any(part.aggregates for part in self._parts())
 
     @property
     def origin(self) -> Column | None:
         """The column that this expression's values are cells of, if there is one."""
-        return self.operands[0].column if self.rule in ("max", "min") else self.column
+        return None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether GROUP BY and ORDER BY refer to it as an item, rather than derive it again."""
+        return True
+
+    def measured(self) -> Iterator["Expression"]:
+        """Yield itself and the expressions that its value is computed from, but none that is only tested."""
+        yield self
+        for part in self._parts():
+            yield from part.measured()
+
+    @classmethod
+    @abstractmethod
+    def read(cls, node: exp.Expr, reader: "Reader") -> "Expression | None":
+        """Return the construct if `node` is one of its spellings in SQL."""
+
+    @classmethod
+    @abstractmethod
+    def offered(cls, slot: Slot, details: "Details") -> Collection[str]:
+        """Return those of its rules that would run in this slot."""
+
+    @abstractmethod
+    def derive(self, slot: Slot, details: "Details") -> Steps[None]:
+        """Choose its parts."""
+
+    @abstractmethod
+    def write(self, writer: "Writer") -> exp.Expr: ...
+
+    @abstractmethod
+    def explain(self, explainer: "Explainer") -> str: ...
+
+    def _parts(self) -> list["Expression"]:
+        return [part for part in vars(self).values() if isinstance(part, Expression)]
 
 
 @dataclass
-class Operand:
-    """What an expression is compared with, or a LIMIT."""
+class Condition(ABC):
+    """A construct that is true or false of a row or a group."""
 
-    start: int | str | None = None  # a word of the question; or "true", "false" or "expression"; None if unknown
-    last: int | None = None  # the last word of a text; a number ends by itself
-    expression: Expression | None = None
-    value: Value | None = None
+    rules: ClassVar[tuple[str, ...]]
+    rule: str = ""
 
+    def __post_init__(self) -> None:
+        self.rule = self.rule or self.rules[0]
 
-@dataclass
-class Condition:
-    rule: str = "none"  # or "test", "nested", "and", "or"
-    parts: list["Condition"] = field(default_factory=list)
-    left: Expression = field(default_factory=Expression)
-    operator: str = "="
-    operands: list[Operand] = field(default_factory=list)
-    statement: "Statement | None" = None
+    def tests(self) -> Sequence["Condition"]:
+        """Return the conditions that AND and OR connect."""
+        return [self]
 
-    def tests(self) -> Iterator["Condition"]:
-        if self.rule in ("test", "nested"):
-            yield self
-        for part in self.parts:
-            yield from part.tests()
+    @classmethod
+    @abstractmethod
+    def read(cls, node: exp.Expr, reader: "Reader", is_negated: bool) -> "Condition | None": ...
 
+    @classmethod
+    @abstractmethod
+    def offered(cls, place: Place, skeleton: "Skeleton") -> Collection[str]: ...
 
-@dataclass
-class Ordering:
-    key: Expression = field(default_factory=Expression)
-    direction: str = "asc"
+    def outline(self, place: Place, skeleton: "Skeleton") -> Steps[None]:
+        """Choose its part of the statement's skeleton."""
+        yield from ()
 
+    def derive(self, slot: Slot, details: "Details") -> Steps[None]:
+        yield from ()
 
-@dataclass
-class Query:
-    distinct: str = "all"  # or "distinct"
-    select: list[Expression] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    joins: list[Key] = field(default_factory=list)  # once derived: the key that joins each table after the first
-    where: Condition = field(default_factory=Condition)
-    group: list[Expression] = field(default_factory=list)
-    having: Condition = field(default_factory=Condition)
-    order: list[Ordering] = field(default_factory=list)
-    limit: str = "none"  # or "one", or "many" with a `count`
-    count: Operand = field(default_factory=Operand)
+    @abstractmethod
+    def write(self, writer: "Writer") -> exp.Expr: ...
 
-
-@dataclass
-class Statement:
-    rule: str = "query"  # or one of SET_OPERATIONS; "count rows" of `inner`; or "unanswerable"
-    queries: list[Query] = field(default_factory=list)
-    inner: "Statement | None" = None
+    @abstractmethod
+    def explain(self, explainer: "Explainer") -> str: ...
 
 
 def find_all(tree: object, kind: type[T]) -> Iterator[T]:
-    """Yield the parts of a tree that are of this class, depth first."""
-    if isinstance(tree, kind):
-        yield tree
-    if isinstance(tree, list):
-        for part in tree:
-            yield from find_all(part, kind)
-    elif hasattr(tree, "__dataclass_fields__"):
-        for part in vars(tree).values():
-            yield from find_all(part, kind)
-
-
-def nodes_of(statement: Statement, with_keys: bool = True) -> set[Node]:
-    """Return the tables and columns that a statement refers to, with or without the columns that only join it."""
-    columns = {expression.column for expression in find_all(statement, Expression) if expression.column}
-    keys = {column for key in find_all(statement, Key) for side in key for column in side} if with_keys else ()
-    return {*find_all(statement, Table), *columns, *keys}
+    """Yield all parts of a tree that are of this class, depth first."""
+    pending = [tree]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, kind):
+            yield part
+        if type(part) is list:
+            pending += reversed(part)
+        elif hasattr(part, "__dataclass_fields__"):
+            # An item that a later clause refers to, as its `target`, is found in SELECT.
+            pending += [value for name, value in reversed(vars(part).items()) if value and name != "target"]

@@ -71,7 +71,7 @@ def run_training(
         trainer.add_callback(settings)
         settings.before = settings.before or _totals(trainer.score())
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-        scores = trainer.final_scores()
+        scores = trainer.score() if task.finish(pipeline, dev) else trainer.final_scores()
         record = {"before": settings.before, "after": _totals(scores), "weights": pipeline.model.weights_digest()}
         pipeline.model.config.dev_scores = record
         if args.should_save:

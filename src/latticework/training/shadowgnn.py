@@ -2,33 +2,31 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from datasets import Dataset
-from transformers import AutoModel, AutoTokenizer
 
 from latticework.corpora.splits import Purpose, with_split
 from latticework.corpora.sql import read_sql_pairs
 from latticework.io.files import StrPath
 from latticework.metrics.modules import SqlAccuracy
+from latticework.metrics.sql_execution import execution_match
 from latticework.registry import TEXT2SQL
-from latticework.sql.grammar import OutsideGrammarError
-from latticework.structures.database.database import as_database
-from latticework.text2sql import (
-    ShadowGnnCollator,
-    ShadowGnnConfig,
-    ShadowGnnModel,
-    ShadowGnnPipeline,
-    ShadowGnnTokenizer,
-)
-from latticework.tokenization.collators.shadowgnn import read_lesson
+from latticework.sql.choices import OutsideGrammarError
+from latticework.structures.database.database import Database, as_database
+from latticework.text2sql import ShadowGnnCollator, ShadowGnnModel, ShadowGnnPipeline
+from latticework.tokenization.collators.shadowgnn import read_target
+from latticework.training.calibration import fit_calibration, judge_candidates
+from latticework.training.shadowgnn_models import ENCODER, grow_shadowgnn, new_shadowgnn
 from latticework.training.task import Task, TrainingData
 
 logger = logging.getLogger(__name__)
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-ROOMS = (18, 18, 20, 20, 22, 24, 24, 28, 32, 40, 52, 90)
+ROOMS = (24, 24, 28, 28, 32, 32, 36, 40, 44, 52, 64, 84, 150)
+WITHHOLDING = 0.04
+MIN_CALIBRATION = 100  # dev examples
 Batch = Mapping[str, list[Any]]
 
 
@@ -39,6 +37,7 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
     Args:
         database: The file or URL, or Spider's folder of files, that the questions are about.
         vary: Changes examples as they are drawn: a `datasets` transform.
+        definitions: As `Database` takes them. They apply to each database of the data.
     """
 
     member = TEXT2SQL
@@ -49,6 +48,8 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
 
     database: StrPath | None = None
     vary: Callable[[Batch], Batch] | None = None
+    definitions: Mapping[str, Any] | StrPath | None = None
+    _defined: dict[str, Database] = field(default_factory=dict, init=False, repr=False)
 
     def read(self, path: StrPath) -> Dataset:
         return read_sql_pairs(path, self.database)
@@ -60,37 +61,54 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
         return new_shadowgnn(backbone or ENCODER)
 
     def adapt(self, trained: ShadowGnnPipeline, train: Dataset) -> ShadowGnnPipeline:
-        return trained
+        return grow_shadowgnn(trained)
 
     def prepare(self, pipeline: ShadowGnnPipeline, train: Dataset) -> TrainingData:
-        """Leave out, and name, the examples that cannot be taught. The encoder's lowest third stays as it is."""
+        """Leave out, and name, the examples that cannot be taught."""
         lengths, failures = {}, []
         for row, example in enumerate(train.to_list()):
-            as_database(example["database"])
+            example["database"] = self._opened(example["database"])
             try:
-                lengths[row] = len(
-                    read_lesson(example).question.words
-                )  # pads more than the actions do, and is near them
+                lengths[row] = read_target(example, pipeline.tokenizer).whole.scope.length
             except ValueError as error:
                 kind = "is outside the grammar" if isinstance(error, OutsideGrammarError) else "is faulty"
-                failures.append(f"\n  example {row + 1}, {example['question']!r}, {kind}: {error}")
+                place = example.get("place") or f"example {row + 1}"
+                failures.append(f"\n  {place}, {example['question']!r}, {kind}: {error}")
         if not lengths:
             raise ValueError(f"None of the {len(train)} examples can be learnt:{''.join(failures[:5])}")
         if failures:
             logger.warning(
                 "%d of %d examples are left out of training:%s", len(failures), len(train), "".join(failures)
             )
-        encoder = pipeline.model.encoder
-        for frozen in (encoder.embeddings.word_embeddings, encoder.encoder.layer[: len(encoder.encoder.layer) // 3]):
-            frozen.requires_grad_(False)
-        examples = train.select(lengths).with_transform(self.vary) if self.vary else train.select(lengths)
-        return TrainingData(examples, list(lengths.values()), ShadowGnnCollator(pipeline.tokenizer, ROOMS))
+        prepare_encoder(pipeline.model)
+        collator = ShadowGnnCollator(pipeline.tokenizer, ROOMS, WITHHOLDING)
+        return TrainingData(train.select(lengths).with_transform(self._drawn), list(lengths.values()), collator)
 
     def check(self, pipeline: ShadowGnnPipeline, data: Dataset) -> None:
         accuracy([""] * len(data), data)
 
     def score(self, pipeline: ShadowGnnPipeline, data: Dataset) -> dict[str, Any]:
-        return accuracy([result["sql"] or "" for result in pipeline(requests_of(data))], data)
+        return accuracy([result["sql"] or "" for result in pipeline(self._requests(data))], data)
+
+    def finish(self, pipeline: ShadowGnnPipeline, dev: Dataset) -> bool:
+        """Refit the calibration, if there is enough dev data."""
+        if len(dev) < MIN_CALIBRATION:
+            logger.warning(
+                "The calibration is not refitted: that takes %d dev examples, and there are %d. "
+                "Scores are then only a guide.",
+                MIN_CALIBRATION,
+                len(dev),
+            )
+            return False
+        examples, config = dev.to_list(), pipeline.model.config
+
+        def is_right(row: int, sql: str) -> bool:
+            return execution_match(sql, examples[row]["query"], examples[row]["database"])
+
+        config.calibration = fit_calibration(
+            judge_candidates(pipeline, self._requests(dev), is_right), config.calibration
+        )
+        return True
 
     def arguments(self, pipeline: ShadowGnnPipeline) -> dict[str, Any]:
         return {
@@ -101,9 +119,34 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
             "weight_decay": 0.05,
         }
 
+    def _opened(self, path: str) -> Database:
+        if self.definitions is None:
+            return as_database(path)
+        if path not in self._defined:
+            self._defined[path] = Database(path, definitions=self.definitions)
+        return self._defined[path]
+
+    def _drawn(self, batch: Batch) -> Batch:
+        if self.definitions is not None:
+            batch = {**batch, "database": list(map(self._opened, batch["database"]))}
+        return self.vary(batch) if self.vary else batch
+
+    def _requests(self, data: Dataset) -> list[dict[str, Any]]:
+        return [request | {"database": self._opened(request["database"])} for request in requests_of(data)]
+
+
+def prepare_encoder(model: ShadowGnnModel) -> None:
+    """Freeze the word embeddings and the lowest third of the layers, and choose the faster attention for training."""
+    if not torch.accelerator.is_available():
+        model.encoder.set_attn_implementation("eager")  # the fused kernel's gradient is slow in half precision
+    layers = model.encoder.encoder.layer
+    for frozen in (model.encoder.embeddings.word_embeddings, layers[: len(layers) // 3]):
+        frozen.requires_grad_(False)
+
 
 def requests_of(data: Dataset) -> list[dict[str, Any]]:
-    return list(data.select_columns(["question", "database"]).to_list())
+    keywords = ("question", "database", "today")
+    return [{keyword: example[keyword] for keyword in keywords if example.get(keyword)} for example in data.to_list()]
 
 
 def accuracy(predictions: list[str], data: Dataset) -> dict[str, Any]:
@@ -111,17 +154,3 @@ def accuracy(predictions: list[str], data: Dataset) -> dict[str, Any]:
     return dict(
         SqlAccuracy().compute(predictions=predictions, references=columns["query"], databases=columns["database"])
     )
-
-
-def new_shadowgnn(backbone: StrPath = ENCODER, **settings: Any) -> ShadowGnnPipeline:
-    """Make a model around a pretrained encoder, whose own dropout is turned off: on a CPU it is slow."""
-    encoder = AutoModel.from_pretrained(backbone, trust_remote_code=False)
-    encoder.config.update({"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "_name_or_path": ""})
-    model = ShadowGnnModel(
-        ShadowGnnConfig(encoder_config=encoder.config, pad_token_id=encoder.config.pad_token_id, **settings)
-    )
-    model.encoder.load_state_dict({k: v for k, v in encoder.state_dict().items() if not k.startswith("pooler.")})
-    tokenizer = ShadowGnnTokenizer.create(
-        AutoTokenizer.from_pretrained(backbone, trust_remote_code=False), model.config
-    )
-    return ShadowGnnPipeline(model=model, tokenizer=tokenizer, device="cpu")

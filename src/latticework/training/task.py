@@ -58,6 +58,10 @@ class Task(ABC, Generic[P]):
     def score(self, pipeline: P, data: Dataset) -> dict[str, Any]:
         """Measure the pipeline as a user would call it."""
 
+    def finish(self, pipeline: P, dev: Dataset) -> bool:
+        """Fit to the dev data what training itself does not. Return whether the pipeline has changed."""
+        return False
+
     @abstractmethod
     def arguments(self, pipeline: P) -> dict[str, Any]:
         """Return the `TrainingArguments` that suit this model."""

@@ -4,14 +4,14 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from latticework.io.files import existing_file, read_lines, suffix_of, version_of
+from latticework.io.files import StrPath, existing_file, read_lines, suffix_of, version_of
 from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type, figure_among
 from latticework.structures.database.cell_formats import Formats
@@ -19,9 +19,14 @@ from latticework.structures.database.cells import CellIndex
 from latticework.structures.database.description import describe
 from latticework.structures.database.keys import infer_keys
 from latticework.structures.database.names import NameIndex
+from latticework.structures.database.parsing import exp
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
 from latticework.structures.database.sources.opening import Source, is_url, open_source, table_files
 from latticework.structures.database.sources.table_files import Tables
+from latticework.structures.database.terms.categories import Categories, calendar_unit
+from latticework.structures.database.terms.definitions import Definitions
+from latticework.structures.database.terms.examples import checked_examples
+from latticework.structures.database.terms.formulas import with_formulas
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,7 @@ MAX_ROWS = 100_000  # sampled per table, and fewer if all columns together would
 MAX_SAMPLED = 10_000_000
 MAX_VALUES = 20_000  # distinct cells indexed per column, and fewer if all together would pass
 MAX_INDEXED = 500_000
+CHECK_SECONDS = 60  # for compiling a definition
 URL_SECONDS = 60  # for which a server is not read again
 
 
@@ -47,6 +53,11 @@ class Database:
         synonyms: Further words for tables and columns: `{"client": "customers"}`.
         descriptions: A few words to stand in for a cryptic name: `{"orders.amt": "order amount"}`.
         foreign_keys: Keys beside the declared and the inferred ones: `{"orders.buyer": "customers.id"}`.
+        values: What stored codes mean: `{"loans.stat_cd": {"CO": ["charged off"]}}`.
+        computed: Values and conditions over one row, in SQL: `{"loans.at risk": "days_late > 30"}`.
+        metrics: Aggregates over a table's rows: `{"loans.loss rate": "100.0 * sum(loss) / sum(principal)"}`.
+        examples: Verified answers, each a dict of a `question` and its `query`.
+        definitions: A dict, or a JSON or YAML file, with any of the seven keywords above as its keys.
         index_values: Whether to read a bounded sample of the cells, by which values are recognised and spelt.
         decimal, day_first: How to read a column of a CSV file in which every cell is like 1,234, or like 01/02/2024.
         encoding: That of CSV and DDL files. By default it is detected.
@@ -62,11 +73,20 @@ class Database:
         synonyms: Mapping[str, str] | None = None,
         descriptions: Mapping[str, str] | None = None,
         foreign_keys: Mapping[str, str] | Iterable[tuple[str, str]] | None = None,
+        values: Mapping[str, Mapping[Any, str | Sequence[str]]] | None = None,
+        computed: Mapping[str, str] | None = None,
+        metrics: Mapping[str, str] | None = None,
+        examples: Iterable[Mapping[str, str]] | None = None,
+        definitions: Mapping[str, Any] | StrPath | None = None,
         index_values: bool = True,
         decimal: str | None = None,
         day_first: bool | None = None,
         encoding: str | None = None,
     ) -> None:
+        terms = {"synonyms": synonyms, "descriptions": descriptions, "foreign_keys": foreign_keys}
+        defined = Definitions.gather(
+            definitions, values=values, computed=computed, metrics=metrics, examples=examples, **terms
+        )
         self.source, catalog = _open(source, ddl, Formats(decimal, day_first, encoding).with_defaults())
         names = CatalogNames(catalog)
         tables = _visible(catalog, None if include is None else names.nodes(include), names.nodes(exclude, every=True))
@@ -76,18 +96,23 @@ class Database:
 
         samples = _sample(self.source, tables) if self.source and index_values else {}
         schema = _schema(names, tables, samples)
-        pairs = foreign_keys.items() if isinstance(foreign_keys, Mapping) else foreign_keys or ()
-        keys = [Key((names.column(column),), (names.column(target),)) for column, target in pairs]
+        keys = [Key((names.column(column),), (names.column(target),)) for column, target in defined.foreign_keys]
         keys += names.declared_keys()
         keys = [key for key in dict.fromkeys(keys) if all(c in schema.types for c in (*key.columns, *key.targets))]
-        self.schema = replace(schema, keys=keys + infer_keys(replace(schema, keys=keys), samples))
+        schema = replace(schema, keys=keys + infer_keys(replace(schema, keys=keys), samples))
+        self.schema = with_formulas(schema, defined.computed, defined.metrics, self.dialect)
         self.cells = CellIndex(samples, schema.types)
         self.warnings = [*catalog.unread, *schema.warnings.values()]
         for warning in self.warnings:
             logger.warning("%s", warning)
+        coded = [(_coded_column(name, names, schema), codes) for name, codes in defined.values]
+        self.categories = Categories(samples, schema, coded)
+        stored = {column for columns in catalog.tables.values() for column in columns}
+        self.examples = checked_examples(defined.examples, self.schema, stored - schema.types.keys(), self.dialect)
+        self._try_definitions()
 
-        described = {node: text for name, text in _texts(descriptions, "descriptions") for node in names.nodes(name)}
-        aliases = [(phrase, node) for phrase, name in _texts(synonyms, "synonyms") for node in names.nodes(name)]
+        described = {node: text for name, text in defined.descriptions for node in names.nodes(name)}
+        aliases = [(phrase, node) for phrase, name in defined.synonyms for node in names.nodes(name)]
         names_in_use = Counter(schema.bare_name(table).lower() for table in tables)
         bare: dict[Node, str] = {
             table: name for table, (_, name) in schema.paths.items() if names_in_use[name.lower()] == 1
@@ -98,6 +123,26 @@ class Database:
     def describe(self) -> dict[str, Any]:
         """Return what was understood, as plain values: the `tables` with their columns, the `keys` and `warnings`."""
         return describe(self.schema, self.names) | {"warnings": list(self.warnings)}
+
+    @property
+    def dialect(self) -> str:
+        return self.source.dialect if self.source else "sqlite"
+
+    def _try_definitions(self) -> None:
+        """Let the engine check each formula and example, without running it: only it knows its functions."""
+        if self.source is None:
+            return
+        queries = {f"The example {question!r}": query for question, query in self.examples}
+        for column, formula in self.schema.formulas.items():
+            namespace, bare_name = self.schema.paths.get(column.table, (None, column.table.name))
+            table = exp.table_(bare_name, namespace, quoted=True)
+            name = f"{column.table.name}.{column.name}"
+            queries[f"The definition of {name!r}"] = f"SELECT {formula.sql} FROM {table.sql(self.dialect)}"
+        for subject, query in queries.items():
+            try:
+                self.source.run(f"SELECT 1 FROM ({query}\n) AS tried LIMIT 0", max_rows=0, timeout=CHECK_SECONDS)
+            except ValueError as error:
+                raise ValueError(f"{subject} is faulty: {error}") from error
 
     def __repr__(self) -> str:
         return f"<Database of {len(self.schema.tables)} tables from {self.source or 'DDL'}>"
@@ -197,6 +242,7 @@ def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dic
         textual_numbers={c: [v for v in cells if v.strip().lower() in MISSING] for c, cells in texts.items() if cells},
         partly_hidden={table for table in tables if len(tables[table]) < len(declared[table])} | catalog.partly_hidden,
         declared={column: declared[column.table][column] for column in types},
+        calendars={c: unit for c, sample in samples.items() if (unit := calendar_unit(c.name, sample))},
         paths=catalog.paths,
         exact_names=catalog.exact_names,
         warnings={node: text for node, text in catalog.warnings.items() if node in types or node in tables},
@@ -217,8 +263,8 @@ def _sample(source: Source, tables: dict[Table, list[Column]]) -> dict[Column, S
     return samples
 
 
-def _texts(mapping: Mapping[str, str] | None, option: str) -> Iterable[tuple[str, str]]:
-    items = mapping.items() if isinstance(mapping, Mapping) else [] if mapping is None else None
-    if items is None or not all(isinstance(text, str) and text.strip() for item in items for text in item):
-        raise TypeError(f"{option} must be a dict of strings that are not blank.")
-    return items
+def _coded_column(name: str, names: CatalogNames, schema: Schema) -> Column:
+    match names.by_name.get(name.lower()):
+        case [Column() as column] if column in schema.types:
+            return column
+    raise ValueError(f"The values of {name!r} are faulty: no one column has that name, or it is excluded.")

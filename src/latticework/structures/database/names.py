@@ -7,6 +7,7 @@ from latticework.structures.database.schema import Node
 from latticework.text.words import STOP_WORDS, split_name, stem, stems
 
 MAX_NAME = 10  # words of a name or a description that the encoder reads; all of them are linked
+MAX_RUN_TOGETHER = 4  # words in a name such as dateofbirth
 
 
 class NameIndex:
@@ -37,7 +38,8 @@ class NameIndex:
 
     def named(self, words: Sequence[str]) -> list[Node]:
         """Return the nodes whose whole name these words are."""
-        return [*self.whole.get("".join(map(stem, words)), ()), *self.whole.get(stem("".join(words)), ())]
+        run_together = stem("".join(words)) if len(words) <= MAX_RUN_TOGETHER else ""
+        return [*self.whole.get("".join(map(stem, words)), ()), *self.whole.get(run_together, ())]
 
     def partly_named(self, word: str) -> list[Node]:
         """Return the nodes with this word in their name, also run together with another (`fname`) or cut (`desc`)."""

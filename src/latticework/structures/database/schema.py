@@ -1,6 +1,6 @@
 """A database's tables, columns and keys, and the joins that they allow."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,18 @@ class Column(NamedTuple):
 
 
 Node = Table | Column
+
+
+class Cell(NamedTuple):
+    column: Column
+    value: str | int | float
+
+
+class Formula(NamedTuple):
+    """What a user defines a column as, in terms of its table's stored columns."""
+
+    sql: str
+    dialect: str
 
 
 class Key(NamedTuple):
@@ -51,6 +63,9 @@ class Schema:
         exact_names: The names whose letter case counts in PostgreSQL.
         warnings: What to know about any answer that rests on a table or a column, such as that cells were lost.
         figures_as_text: The text columns whose cells look like numbers or dates, each with such a cell.
+        formulas: The columns that are defined rather than stored.
+        metrics: Those of them that aggregate their table's rows.
+        calendars: The columns that hold a "year", as a number, or a "month", as `2024-03`.
     """
 
     tables: dict[Table, list[Column]]
@@ -66,6 +81,9 @@ class Schema:
     exact_names: set[str] = field(default_factory=set)
     warnings: dict[Node, str] = field(default_factory=dict)
     figures_as_text: dict[Column, str] = field(default_factory=dict)
+    formulas: dict[Column, Formula] = field(default_factory=dict)
+    metrics: set[Column] = field(default_factory=set)
+    calendars: dict[Column, str] = field(default_factory=dict)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -85,6 +103,16 @@ class Schema:
                 neighbours[one].setdefault(other, []).append(key)
                 neighbours[other].setdefault(one, []).append(key)
         return neighbours
+
+    @cached_property
+    def foreign_keys(self) -> set[Column]:
+        return {column for key in self.keys for column in key.columns}
+
+    @cached_property
+    def rival_keys(self) -> set[Key]:
+        """The keys by which a query may need a table twice: those to their own table, or to one with other keys."""
+        arrivals = Counter(key.tables[1] for key in self.keys)
+        return {key for key in self.keys if key.tables[0] == key.tables[1] or arrivals[key.tables[1]] > 1}
 
     @cached_property
     def components(self) -> dict[Table, Table]:

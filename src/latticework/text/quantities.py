@@ -1,23 +1,21 @@
-"""Reads numbers and dates as people write them."""
+"""Reads numbers as people write them."""
 
-import re
-from collections.abc import Sequence
-from datetime import date, timedelta
+from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import partial
+from operator import mul
 from typing import NamedTuple
 
-from latticework.sql.tree import Period
 from latticework.text.words import Word
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
-_MONTHS = "january february march april may june july august september october november december"
 NUMERALS = {word: value for value, word in enumerate(_SMALL.split())}
 NUMERALS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
-LONE_NUMERALS = {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
-LONE_NUMERALS |= {"once": 1, "twice": 2, "single": 1, "half": 0.5}  # type: ignore[dict-item]
+ORDINALS = {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
+LONE_NUMERALS: dict[str, int | float] = {**ORDINALS, "once": 1, "twice": 2, "single": 1, "half": 0.5}
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 SUFFIXES = {
     "k": 10**3,
@@ -26,22 +24,17 @@ SUFFIXES = {
     "bn": 10**9,
 }  # when glued to the digits: 5k, 2M, $2m; but 2m is a length
 CURRENCIES = set("$€£¥")
-MONTHS = {name: number for number, month in enumerate(_MONTHS.split(), start=1) for name in (month, month[:3])}
-MONTHS["sept"] = 9
 MAX_DIGITS = 40
 
-YEAR = r"(?P<year>[12]\d{3})"
-DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-PERIODS = [
-    re.compile(pattern)
-    for pattern in (
-        YEAR,
-        rf"{YEAR}[-/](?P<month>\d\d?)(?:[-/]{DAY})?",
-        rf"(?P<month>[a-z]+)\.?(?: {DAY})?(?:,| of)? {YEAR}",
-        rf"{DAY} (?:of )?(?P<month>[a-z]+)\.?,? {YEAR}",
-        rf"q(?P<quarter>[1-4]) (?:of )?{YEAR}",
-    )
-]
+# What a number of the question may stand for in a column: dollars for cents, hours for minutes, 8% for a factor.
+UNITS: dict[str, Callable[[Decimal], Decimal]] = {
+    "as is": lambda number: number,
+    **{f"times {factor}": partial(mul, Decimal(factor)) for factor in (7, 12, 24, 60, 100, 1000, 1024, 3600)},
+    "percent": lambda number: number / 100,
+    "percent more": lambda number: 1 + number / 100,
+    "percent less": lambda number: 1 - number / 100,
+    "afternoon": lambda number: number % 12 + 12,
+}
 
 
 class Number(NamedTuple):
@@ -60,27 +53,12 @@ def find_numbers(words: Sequence[Word]) -> dict[int, Number]:
     return numbers
 
 
-def read_period(text: str) -> Period | None:
-    """Read a year, a quarter, a month or a day. `03/04/2021` could be either of two days, and is not read."""
-    text = " ".join(text.lower().split())
-    if (slashed := re.fullmatch(r"(\d\d?)[/.](\d\d?)[/.](\d{4})", text)) is not None:
-        month, day = sorted(map(int, slashed.group(1, 2)))
-        return read_period(f"{slashed[3]}-{month}-{day}") if day > 12 or day == month else None
-    parts = next((match.groupdict() for pattern in PERIODS if (match := pattern.fullmatch(text))), None)
-    if parts is None:
-        return None
-    year, month, months = int(parts["year"]), 1, 12
-    if parts.get("quarter"):
-        month, months = 3 * int(parts["quarter"]) - 2, 3
-    elif name := parts.get("month"):
-        month, months = int(name) if name.isdecimal() else MONTHS.get(name, 0), 1
-    try:
-        start = date(year, month, int(parts.get("day") or 1))
-    except ValueError:
-        return None
-    years, next_month = divmod(month - 1 + months, 12)
-    end = start + timedelta(days=1) if parts.get("day") else date(year + years, next_month + 1, 1)
-    return Period(start.isoformat(), end.isoformat())
+def converted(number: int | float, unit: str) -> int | float:
+    return _plain(UNITS[unit](Decimal(str(number))))
+
+
+def _plain(value: Decimal) -> int | float:
+    return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
 
 
 def _read_number(words: Sequence[Word], start: int) -> Number | None:
@@ -101,7 +79,7 @@ def _read_number(words: Sequence[Word], start: int) -> Number | None:
             value, last = value * SUFFIXES[texts[start + 1]], start + 1
         while texts[last + 1] in SCALES and last < start + 2:
             value, last = value * SCALES[texts[last + 1]], last + 1
-        return Number(int(value) if value == int(value) and abs(value) < 2**63 else float(value), last)
+        return Number(_plain(value), last)
     return _read_numeral(texts, start) if texts[start] in NUMERALS or texts[start] in SCALES else None
 
 
@@ -122,6 +100,8 @@ def _read_numeral(texts: Sequence[str], start: int) -> Number:
                 total, group = total + group, 0
         elif text in NUMERALS and (index == start or texts[last] in SCALES or (after_tens and NUMERALS[text] < 10)):
             group += NUMERALS[text]
+        elif text in ORDINALS and after_tens and ORDINALS[text] < 10 and texts[index - 1] == "-":
+            return Number(total + group + ORDINALS[text], index)
         elif text == "-" or (text == "and" and texts[index - 1] in SCALES and _ends_numeral(texts, index + 1)):
             continue
         else:
@@ -131,5 +111,6 @@ def _read_numeral(texts: Sequence[str], start: int) -> Number:
 
 
 def _ends_numeral(texts: Sequence[str], index: int) -> bool:
-    """Tell `one hundred and five` from `one hundred and five hundred`, which is two numbers."""
-    return texts[index] in NUMERALS and not SCALES.keys() & set(texts[index + 1 : index + 3])
+    """Tell `a hundred and five` and `a hundred and five thousand` from `a hundred and five hundred`: two numbers."""
+    scales = [SCALES[text] for text in texts[index + 1 : index + 3] if text in SCALES]
+    return texts[index] in NUMERALS and all(scale > SCALES[texts[index - 2]] for scale in scales)

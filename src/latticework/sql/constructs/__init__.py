@@ -1,0 +1,1 @@
+"""The constructs of the query language. Each is read, derived, written and explained by one class."""

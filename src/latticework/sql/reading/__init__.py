@@ -1,0 +1,1 @@
+"""Reading SQL into a tree, to train on it."""

@@ -1,0 +1,1 @@
+"""Writing a tree as SQL, in each dialect."""

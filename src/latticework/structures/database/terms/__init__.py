@@ -1,0 +1,1 @@
+"""A company's own terms for its data: codes, formulas and verified examples."""
