@@ -7,6 +7,7 @@ from transformers import PreTrainedConfig
 
 from latticework.portable import INSTALLED, Portable, write_code
 
+TASKS = ("lattice-ner", "text2sql", "passage-rerank", "tree-generation")
 IGNORED = -100  # the label of padding; Trainer counts all others
 
 

@@ -5,7 +5,7 @@ and disturbs torch's random state, so this base replaces it.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import lru_cache
@@ -17,6 +17,7 @@ import torch
 from huggingface_hub import CommitInfo
 from transformers import Pipeline
 
+from latticework.configuration.base import TASKS
 from latticework.hub.sharing import push
 from latticework.modeling.base import LatticeworkModel
 from latticework.pipelines.checks import checked_integer
@@ -24,6 +25,7 @@ from latticework.pipelines.checks import checked_integer
 logger = logging.getLogger(__name__)
 
 SORTED_BATCHES = 32  # windows are sorted by length in pools of this many batches, which bounds both padding and memory
+MISTAKES = (ValueError, TypeError, OSError)  # what a faulty request raises
 MODEL_KEYWORDS = ("attn_implementation", "cache_dir", "force_download", "proxies", "subfolder")
 
 T = TypeVar("T")
@@ -66,6 +68,8 @@ class LatticeworkPipeline(Pipeline):
             raise TypeError(f"Give {misplaced[0]} as pipeline(..., model_kwargs={{{misplaced[0]!r}: ...}}).")
         if stock_task := getattr(model, "stock_task", None):
             raise TypeError(f"{type(model).__name__} is for pipeline({stock_task!r}). Load this one with AutoModel.")
+        if (task := kwargs.get("task")) in TASKS and task != getattr(model.config, "task", None):
+            raise ValueError(f"{model.name_or_path} holds a {type(model).__name__}, which is no model for {task}.")
         device = kwargs.get("device")
         if device not in (None, -1) and torch.distributed.is_available() and torch.distributed.is_initialized():
             model.to(device)  # under a launcher, the stock class takes the model's device and ignores the one given
@@ -97,6 +101,16 @@ class LatticeworkPipeline(Pipeline):
         if isinstance(requests, list | tuple) or _is_a(requests, "datasets", "Column"):
             return self._run(requests, shared, batch_size)
         return (result for batch in batched(requests, batch_size) for result in self._run(batch, shared, batch_size))
+
+    def try_each(self, requests: Sequence[Any], errors: tuple[type[Exception], ...] = MISTAKES) -> list[Any]:
+        """Return each request's result, or else its error. If a batch fails, each half is tried in the same way."""
+        try:
+            return list(self(list(requests)))
+        except errors as error:
+            if len(requests) <= 1:
+                return [error] * len(requests)
+        middle = len(requests) // 2
+        return self.try_each(requests[:middle], errors) + self.try_each(requests[middle:], errors)
 
     def request_of(self, record: Mapping[str, Any]) -> Request:
         """Return the part of a record that is a request. Its other fields are the caller's own."""

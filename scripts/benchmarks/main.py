@@ -25,6 +25,7 @@ from latticework.training.loop.budget import Budget
 from latticework.training.trainer import LatticeworkTrainer
 from latticework_cli.options import TaskName
 from latticework_cli.tasks import make_task
+from scripts.benchmarks.load import measure_load
 from scripts.benchmarks.races import RACES, Methods, Race, Runner, spread
 from scripts.benchmarks.sizes import CASES, flat_step, measure
 from scripts.common.corpus_folder import corpus_folder
@@ -61,8 +62,15 @@ app = typer.Typer(help=__doc__, add_completion=False)
 def everything(context: typer.Context) -> None:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    for part in () if context.invoked_subcommand else (race, sizes, training, start):
+    for part in () if context.invoked_subcommand else (race, sizes, training, start, server):
         part()
+
+
+@app.command()
+def server(seconds: float = 60) -> None:
+    """Send the requests of 16 clients to `latticework serve`, and compare with the pipeline in this process."""
+    for task in ("passage-rerank", "lattice-ner"):
+        measure_load(task, seconds)
 
 
 @app.command()

@@ -4,6 +4,7 @@ from latticework.drawings.flat import draw_entities
 from latticework.drawings.iterative_expansion import draw_tree
 from latticework.drawings.kerm import draw_ranking
 from latticework.drawings.shadowgnn import draw_query
+from latticework.integrations.predictor import Predictor
 from latticework.io.faults import skip_bad_records
 from latticework.lattice_ner import FlatCollator, FlatConfig, FlatModel, FlatPipeline, FlatTokenizer, Lexicon
 from latticework.passage_rerank import KermCollator, KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
@@ -43,6 +44,7 @@ __all__ = [
     "KermTokenizer",
     "KnowledgeGraph",
     "Lexicon",
+    "Predictor",
     "ShadowGnnCollator",
     "ShadowGnnConfig",
     "ShadowGnnModel",

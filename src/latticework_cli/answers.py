@@ -124,7 +124,7 @@ class Requests:
         count, index = self.processes.count, self.processes.index
         while block := list(islice(lines, LINES_AT_ONCE * count)):
             part = block[len(block) * index // count : len(block) * (index + 1) // count]
-            yield self.processes.gather(_try_together(pipeline, part))
+            yield self.processes.gather(_answer(pipeline, part))
 
     def _note(self, record: Record) -> bool:
         if "error" in record:
@@ -158,18 +158,20 @@ def _read_line(number: int, line: str) -> Line:
     return Line(request.pop("id", number), request)
 
 
-def _try_together(pipeline: "LatticeworkPipeline", lines: list[Line]) -> list[Record]:
-    """Answer the lines as one batch or, if one of them is at fault, each half in the same way."""
-    try:
-        for line in lines:
-            if isinstance(line.request, ValueError):
-                raise line.request
-        requests = [line.request for line in lines]
-        results = pipeline([pipeline.request_of(given) if isinstance(given, dict) else given for given in requests])
-    except (ValueError, TypeError, OSError) as error:
-        from latticework.io.faults import without_password
+def _answer(pipeline: "LatticeworkPipeline", lines: list[Line]) -> list[Record]:
+    from latticework.io.faults import without_password
 
-        if len(lines) == 1:
-            return [{"id": lines[0].id, "error": without_password(error)}]
-        return _try_together(pipeline, lines[: len(lines) // 2]) + _try_together(pipeline, lines[len(lines) // 2 :])
-    return [{"id": line.id, "result": result} for line, result in zip(lines, results, strict=True)]
+    requests = [_request_of(pipeline, line) for line in lines]
+    answered = iter(pipeline.try_each([request for request in requests if not isinstance(request, Exception)]))
+    outcomes = [request if isinstance(request, Exception) else next(answered) for request in requests]
+    return [
+        {"id": line.id} | ({"error": without_password(found)} if isinstance(found, Exception) else {"result": found})
+        for line, found in zip(lines, outcomes, strict=True)
+    ]
+
+
+def _request_of(pipeline: "LatticeworkPipeline", line: Line) -> str | dict[str, Any] | ValueError:
+    try:
+        return pipeline.request_of(line.request) if isinstance(line.request, dict) else line.request
+    except ValueError as error:
+        return error

@@ -12,6 +12,7 @@ from latticework_cli.demo import demo
 from latticework_cli.graphs import distill_graph
 from latticework_cli.predict import lattice_ner, passage_rerank, text2sql, tree_generation
 from latticework_cli.push import push
+from latticework_cli.serve import serve
 from latticework_cli.train import evaluate, train
 
 app = typer.Typer(
@@ -20,7 +21,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (lattice_ner, text2sql, passage_rerank, tree_generation, train, evaluate, distill_graph, push, demo):
+TASK_COMMANDS = (lattice_ner, text2sql, passage_rerank, tree_generation)
+for command in (*TASK_COMMANDS, train, evaluate, distill_graph, push, serve, demo):
     app.command()(command)
 
 

@@ -1,6 +1,7 @@
 """Every way of saving a model gives a checkpoint that loads, with or without the package, to equal output."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,10 +12,28 @@ from safetensors.torch import load, save_file
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, pipeline
 
 from tests.family.test_exporter import OUTDATED, USERS_OWN
-from tests.support.family import CASES, close_to
+from tests.support.family import CASES, SHOP, close_to
 from tests.support.local_hub import local_hub
 from tests.support.processes import WITHOUT_PACKAGE, run_python
 
+PAYLOADS = {  # for the handler of Inference Endpoints: one that it answers, and one that it refuses
+    "lattice-ner": [
+        {"inputs": ["重庆人和药店", "李娜"], "parameters": {"lexicon": {"人和药店": "ORG"}}},
+        {"inputs": "李娜", "parameters": {"lexicon": "config.json"}},
+    ],
+    "text2sql": [
+        {"inputs": "Who?", "parameters": {"ddl": "CREATE TABLE t (name TEXT)"}},
+        {"inputs": [{"question": "Who?", "database": str(SHOP)}], "parameters": {}},
+    ],
+    "passage-rerank": [
+        {"inputs": {"query": "PO", "passages": ["an order"]}, "parameters": {}},
+        {"inputs": {"query": "PO", "passages": ["an order"], "knowledge": "config.json"}, "parameters": {}},
+    ],
+    "tree-generation": [
+        {"inputs": "[nsubj] likes [dobj] .", "parameters": {"seed": 0, "max_words": 5}},
+        {"inputs": None, "parameters": {"template": {"rescorer": "someone/model"}}},
+    ],
+}
 PUSH = """
 import latticework
 from pathlib import Path
@@ -33,9 +52,15 @@ for name, folder in arguments[0].items():
 print("null")
 """
 LOAD = """
-import re
-from huggingface_hub import ModelCard
+import re, runpy
+from contextlib import chdir
+from huggingface_hub import ModelCard, snapshot_download
 from transformers import Trainer, TrainingArguments, pipeline
+def try_handler(handler, payload):
+    try:
+        return handler(payload)
+    except ValueError as error:
+        return str(error)
 STOCK_TASKS = {
     "lattice-ner": ("token-classification", "张伟在北京", {"aggregation_strategy": "simple", "ignore_labels": []}),
     "passage-rerank": ("text-classification", {"text": "PO", "text_pair": "an order"}, {}),
@@ -56,6 +81,10 @@ for name, (task, sources, requests, needs, examples) in arguments[0].items():
         stock = pipeline(stock_task, model=sources["folder"], trust_remote_code=True, device="cpu", **options)
         assert type(stock.model).__module__.startswith("transformers_modules") and stock(request)
     exec(re.search("```python(.*?)```", ModelCard.load(sources["pushed"]).text, re.DOTALL)[1], {})
+
+    with chdir(snapshot_download(sources["pushed"], local_dir=f"{name}-clone")):
+        handler = runpy.run_path("handler.py")["EndpointHandler"](path=".")
+    found["endpoint"] = [try_handler(handler, payload) for payload in arguments[1][task]]
 
     pipe = load(sources["pushed"])
     args = TrainingArguments(f"{name}-run", max_steps=2, learning_rate=0.01, remove_unused_columns=False, use_cpu=True)
@@ -98,11 +127,13 @@ def all_remote(all_saved, tmp_path_factory):
         sources |= {"parts": f"me/{name}.parts", "saved again": root / name}
         jobs[name] = case.task.member.config.task, sources, case.requests, case.needs, saved.examples
     with local_hub() as hub:
-        hub.repos["me/text2sql-bare"] = {"README.md": b"My own words."} | OUTDATED | USERS_OWN
+        hub.repos["me/text2sql-bare"] = {"README.md": b"My own words.", "handler.py": b"# Mine"} | OUTDATED | USERS_OWN
         run_python(
             PUSH, {name: saved.folder for name, saved in all_saved.items()}, HF_HOME=root / "pusher", **hub.environment
         )
-        outputs = run_python(WITHOUT_PACKAGE + LOAD, jobs, cwd=root, HF_HOME=root / "loader", **hub.environment)
+        outputs = run_python(
+            WITHOUT_PACKAGE + LOAD, jobs, PAYLOADS, cwd=root, HF_HOME=root / "loader", **hub.environment
+        )
     return SimpleNamespace(outputs=outputs, root=root, repos=hub.repos)
 
 
@@ -124,6 +155,15 @@ def test_loads_without_the_package_to_equal_output(saved, remote, source):
     assert remote.outputs[source] == close_to(saved.outputs)
 
 
+def test_a_pushed_handler_answers_as_the_pipeline_does_and_opens_no_path(case, saved, remote):
+    (payload, _), (answer, refusal) = PAYLOADS[case.task.member.config.task], remote.outputs["endpoint"]
+    assert answer == close_to(case.task.member.load(saved.folder, "cpu")(payload["inputs"], **payload["parameters"]))
+    assert re.match("This endpoint takes|Send the", refusal)
+    mine, yours = (remote.repos[f"{who}/{case.name}"] for who in ("me", "you"))
+    assert mine["handler.py"] == yours["handler.py"]
+    assert b"\ntransformers>=5" in mine["requirements.txt"]
+
+
 def test_remote_code_saves_itself_unchanged(saved, remote):
     def code(folder):
         return {path.name: path.read_bytes() for path in folder.glob("*.py")}
@@ -140,7 +180,7 @@ def test_a_model_is_fine_tuned_and_pushed_again_without_the_package(saved, remot
 def test_a_push_holds_safetensors_and_no_pickle_or_local_path(case, saved, remote, repo):
     files = remote.repos[repo.format(case.name)]
     assert [name for name in files if "safetensors" in name] == ["model.safetensors"]
-    assert {Path(name).suffix for name in files} <= {".safetensors", ".json", ".py", ".md", ".gz"}
+    assert {Path(name).suffix for name in files} <= {".safetensors", ".json", ".py", ".md", ".gz", ".txt"}
     assert not [name for name, content in files.items() if str(saved.folder.parent.parent).encode() in content]
 
 
@@ -180,6 +220,7 @@ def test_a_card_names_the_backbone_of_a_shipped_model(sql, rerank, tmp_path):
 
 def test_a_card_that_somebody_wrote_is_kept(all_remote):
     assert all_remote.repos["me/text2sql-bare"]["README.md"] == b"My own words."
+    assert all_remote.repos["me/text2sql-bare"]["handler.py"] == b"# Mine"
     assert all_remote.repos["me/text2sql.described"]["README.md"] == b"Described here.\n"
 
 

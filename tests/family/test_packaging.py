@@ -14,6 +14,7 @@ import pytest
 from transformers import pipeline
 
 import latticework
+from latticework.integrations import predictor
 from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
 from latticework.structures.graph import knowledge_graph
 from latticework.structures.lexicon import lexicon
@@ -118,7 +119,7 @@ def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
     assert result == close_to(ner("张伟在北京"))
 
 
-@pytest.mark.parametrize("module", [flat, lexicon, shadowgnn, kerm, knowledge_graph, iterative_expansion])
+@pytest.mark.parametrize("module", [flat, predictor, lexicon, shadowgnn, kerm, knowledge_graph, iterative_expansion])
 def test_docstring_examples(module):
     result = doctest.testmod(module, extraglobs={"pipeline": pipeline})
     assert (result.failed, result.attempted > 0) == (0, True)

@@ -1,5 +1,6 @@
 """Uploads a checkpoint in one commit: what `push_to_hub` does for a pipeline, a model or a tokenizer."""
 
+import inspect
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -11,11 +12,13 @@ from typing import Any
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RevisionNotFoundError
 
+from latticework.hub.handler import EndpointHandler
 from latticework.hub.model_card import OWN_FILES, count_own_entries, is_replaceable, write_card
 from latticework.portable import is_exported
 
 logger = logging.getLogger(__name__)
 
+WRITTEN = "# Written by Latticework. Remove this line, and later pushes keep your edits."
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 MISSING = (EntryNotFoundError, RevisionNotFoundError)
 
@@ -54,10 +57,14 @@ def push(
         if model is not None:
             if not is_replaceable(card):
                 (folder / "README.md").write_text(card, encoding="utf-8")
-            elif is_replaceable(_present_card(api, repo_id, revision)):
+            elif is_replaceable(_present_file(api, repo_id, revision, "README.md")):
                 write_card(folder, model, repo_id, [tags] if isinstance(tags, str) else tags or ())
             else:
                 (folder / "README.md").unlink(missing_ok=True)
+            for file, text in _endpoint_files(model.config.task).items():
+                present = _present_file(api, repo_id, revision, file)
+                if not present or present.startswith(WRITTEN):
+                    (folder / file).write_text(f"{WRITTEN}\n{text}", encoding="utf-8")
         operations: list[Any] = [CommitOperationAdd(file.name, file) for file in sorted(folder.iterdir())]
         operations += map(CommitOperationDelete, _stale_files(api, repo_id, revision, folder))
         return api.create_commit(
@@ -92,8 +99,15 @@ def _stale_files(api: HfApi, repo_id: str, revision: str | None, folder: Path) -
     return weights + [path.name for path in code if is_exported(path)]
 
 
-def _present_card(api: HfApi, repo_id: str, revision: str | None) -> str:
+def _endpoint_files(task: str) -> dict[str, str]:
+    """Return what the Hub's Inference Endpoints look for in a repository."""
+    source = Path(inspect.getfile(EndpointHandler)).read_text(encoding="utf-8")
+    requirements = ["transformers>=5.17,<6", *["sqlglot>=30"] * (task == "text2sql")]
+    return {"handler.py": source[source.index('"""') :], "requirements.txt": "\n".join([*requirements, ""])}
+
+
+def _present_file(api: HfApi, repo_id: str, revision: str | None, name: str) -> str:
     try:
-        return Path(api.hf_hub_download(repo_id, "README.md", revision=revision)).read_text(encoding="utf-8")
+        return Path(api.hf_hub_download(repo_id, name, revision=revision)).read_text(encoding="utf-8", errors="replace")
     except MISSING:
         return ""

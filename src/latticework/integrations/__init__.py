@@ -1,0 +1,1 @@
+"""The pipelines inside other frameworks: LangChain, LlamaIndex, `datasets` and Ray Data."""

@@ -1,0 +1,1 @@
+"""The HTTP server: its config, what a request may hold, its guards and its batching."""

@@ -1,0 +1,1 @@
+"""The server, the frameworks and the `Predictor`."""
