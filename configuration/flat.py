@@ -7,7 +7,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
 from latticework.configuration.base import LatticeworkConfig
-from latticework.text.tags import tag_names
+from latticework.text.tags import ANY_TYPE, tag_names
 
 PAD_ID = 0  # in each of FLAT's vocabularies
 UNKNOWN_ID = 1
@@ -19,7 +19,11 @@ class FlatConfig(LatticeworkConfig):
 
     Args:
         entity_types: The labels, in the order that fixes their tags' ids.
-        num_word_types: The built-in lexicon's word types, plus one for a user's untyped entries and one per label.
+        default_types: The labels that the pipeline returns unless it is asked for others. `None` means all.
+        kept_types: The labels that the data of its last training did not have to mark, as under `--keep-labels`.
+        open_hints: Whether a hint may have any type. The model then has one more label, for "this entry is meant".
+        num_conventions: How many ways of labelling the model tells apart in training. It answers in the first.
+        num_word_types: The built-in lexicon's word types, then one for a user's untyped entries and one per label.
         max_distance: Each of the four distances is clipped to this size, which bounds the position table.
             `None` is the paper's form.
         update_words: Whether words attend too, in all layers but the last. Otherwise they are only attended to.
@@ -37,12 +41,20 @@ class FlatConfig(LatticeworkConfig):
     summary = "It is a FLAT (Li et al., 2020), which finds named entities and takes a lexicon at call time."
     example = 'print(pipe("重庆人和药店开业了", lexicon=["人和药店"]))'
     credit = (
-        "CC BY-SA 4.0, from Universal NER, AISHELL-NER and MSRA (which states no licence). The built-in lexicon is "
-        "from jieba (MIT, by Sun Junyi), spaCy's Chinese vectors (CC0) and OpenCC (Apache-2.0)."
+        "CC BY-SA 4.0, from Universal NER, Wikipedia and other corpora, of which MSRA, CLUENER, CMeEE and collected "
+        "news, addresses and shop text state no licence. The built-in lexicon is from jieba (MIT, by Sun Junyi), "
+        "Wikipedia and CC-CEDICT (CC BY-SA), GeoNames (CC BY), HanLP and OpenCC (Apache-2.0), and others that the card "
+        "of Latticework's own checkpoint lists."
     )
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    newest_format = 2
 
+    format_version: int = 2
     entity_types: list[str] = field(default_factory=lambda: ["LOC", "ORG", "PER"])
+    default_types: list[str] | None = None
+    kept_types: list[str] = field(default_factory=list)
+    open_hints: bool = False
+    num_conventions: int = 1
     vocab_size: int = 8000
     bigram_vocab_size: int = 40000
     word_vocab_size: int = 20000
@@ -79,7 +91,7 @@ class FlatConfig(LatticeworkConfig):
 
     @property
     def tags(self) -> list[str]:
-        return tag_names(self.entity_types)
+        return tag_names([*self.entity_types, ANY_TYPE] if self.open_hints else self.entity_types)
 
     def validate_architecture(self) -> None:
         if self.hidden_size % self.num_attention_heads or self.hidden_size % 2:
@@ -91,3 +103,5 @@ class FlatConfig(LatticeworkConfig):
             raise ValueError(f"max_distance must be at least 1, or None, not {self.max_distance}.")
         if not self.entity_types or len(set(self.entity_types)) < len(self.entity_types):
             raise ValueError(f"entity_types must list one or more distinct labels, not {self.entity_types}.")
+        if not set(self.default_types or ()) <= set(self.entity_types):
+            raise ValueError(f"default_types ({self.default_types}) must be among entity_types ({self.entity_types}).")

@@ -67,6 +67,15 @@ class WordEmbeddings(nn.Module):
         return words
 
 
+def word_roles(heads: Tensor, tails: Tensor, word_mask: Tensor, length: int) -> Tensor:
+    """Tell whether each character is the first, an inner or the last one of each word: (batch, length, words, 3)."""
+    positions = torch.arange(length, device=heads.device)[:, None]
+    heads, tails = heads[:, None], tails[:, None]
+    is_inner = (heads < positions) & (positions < tails)
+    roles = torch.stack([positions == heads, is_inner, positions == tails], dim=-1)
+    return roles & word_mask[:, None, :, None]
+
+
 class WordMarks(nn.Module):
     """Tells each character which words begin at it, run through it and end at it."""
 
@@ -74,11 +83,8 @@ class WordMarks(nn.Module):
         super().__init__()
         self.projection = nn.Linear(width, 3 * width, bias=False)
 
-    def forward(self, words: Tensor, heads: Tensor, tails: Tensor, word_mask: Tensor, length: int) -> Tensor:
-        positions = torch.arange(length, device=words.device)[:, None]
-        heads, tails = heads[:, None], tails[:, None]
-        roles = torch.stack([positions == heads, (heads < positions) & (positions < tails), positions == tails], dim=-1)
-        roles = (roles & word_mask[:, None, :, None]).flatten(2)  # (batch, length, words * 3)
+    def forward(self, words: Tensor, roles: Tensor) -> Tensor:
+        roles = roles.flatten(2)  # (batch, length, words * 3)
         marks: Tensor = self.projection(words).view(len(words), roles.size(2), words.size(2))
         return roles.to(marks.dtype) @ marks
 
@@ -156,9 +162,11 @@ class FlatModel(LatticeworkModel):
             self.encoder, encoder_size = AutoModel.from_config(config.encoder_config), config.encoder_config.hidden_size
             if hasattr(self.encoder, "pooler"):
                 self.encoder.pooler = None  # it would get no gradient, which distributed training refuses
+        has_conventions = config.num_conventions > 1
         self.character_embeddings = CharacterEmbeddings(config, encoder_size)
         self.word_embeddings = WordEmbeddings(config)
         self.word_marks = WordMarks(config.hidden_size) if config.mark_words else None
+        self.conventions = nn.Embedding(config.num_conventions, config.hidden_size) if has_conventions else None
         self.embedding_norm = nn.LayerNorm(config.hidden_size)
         self.positions = SpanPositions(config.hidden_size, config.max_distance)
         self.layers = nn.ModuleList(FlatLayer(config) for _ in range(config.num_hidden_layers))
@@ -195,18 +203,26 @@ class FlatModel(LatticeworkModel):
         encoder_positions: Tensor | None = None,
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        allowed_tags: Tensor | None = None,
+        convention_ids: Tensor | None = None,
     ) -> FlatOutput:
         """Score the tags of a batch, as `FlatTokenizer` or `FlatCollator` gives it.
 
         The first three inputs and `labels` are (batch, length); those on words are (batch, words), with inclusive
         heads and tails. `encoder_positions` (batch, length) points each character at its token in the encoder's input.
+        Where a text is labelled in part, the loss is taken over all sequences of `allowed_tags` (batch, length, tags).
+        `convention_ids` (batch,) says by which convention each text is labelled; by default, the first.
         """
         mask, word_mask = attention_mask.bool(), word_ids != PAD_ID
         encoded = self._encode(encoder_input_ids, encoder_attention_mask, encoder_positions)
         characters = self.character_embeddings(input_ids, bigram_ids, encoded)
         words = self.word_embeddings(word_ids, word_type_ids)
+        roles = word_roles(word_heads, word_tails, word_mask, mask.size(1))
         if self.word_marks is not None:
-            characters = characters + self.word_marks(words, word_heads, word_tails, word_mask, mask.size(1))
+            characters = characters + self.word_marks(words, roles)
+        if self.conventions is not None:
+            convention_ids = torch.zeros_like(input_ids[:, 0]) if convention_ids is None else convention_ids
+            characters = characters + self.conventions(convention_ids)[:, None]
 
         positions = torch.arange(mask.size(1), device=mask.device).expand_as(mask)
         hidden_states = self._attend(
@@ -217,12 +233,27 @@ class FlatModel(LatticeworkModel):
             length=mask.size(1),
         )
         logits = self.classifier(self.dropout(hidden_states[-1]))
+        if self.config.open_hints:
+            logits = self._confine_to_hints(logits, roles, word_type_ids)
         if labels is None:
             return FlatOutput(logits=logits, hidden_states=hidden_states)
 
-        log_likelihood = self.crf(logits.float(), mask).log_probability(labels.clamp(min=0)).sum()
+        with torch.autocast(logits.device.type, enabled=False):
+            chain = self.crf(logits.float(), mask)
+            if allowed_tags is None:
+                log_likelihood = chain.log_probability(labels.clamp(min=0)).sum()
+            else:
+                log_likelihood = chain.log_probability_within(allowed_tags).sum()
         count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
         return FlatOutput(loss=-log_likelihood / count, logits=logits, hidden_states=hidden_states)
+
+    def _confine_to_hints(self, logits: Tensor, roles: Tensor, word_type_ids: Tensor) -> Tensor:
+        """Allow the last label, "this entry is meant", only on entries of the last word type, which is for any type."""
+        is_hint = word_type_ids == self.config.num_word_types - 1
+        first, inner, last = (roles & is_hint[:, None, :, None]).unbind(dim=-1)  # each (batch, length, words)
+        fits = torch.stack([first & ~last, inner, last & ~first, first & last], dim=-1).any(dim=2)  # B, M, E, S
+        ruled_out = nn.functional.pad(~fits, (logits.size(-1) - fits.size(-1), 0))
+        return logits.masked_fill(ruled_out, IMPOSSIBLE)
 
     def _encode(self, input_ids: Tensor | None, mask: Tensor | None, positions: Tensor | None) -> Tensor | None:
         if self.encoder is None:

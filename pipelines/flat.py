@@ -1,7 +1,9 @@
 """The `lattice-ner` pipeline."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, NamedTuple
 
 import torch
@@ -10,13 +12,19 @@ from torch import Tensor
 from latticework.configuration.flat import PAD_ID
 from latticework.modeling.flat import FlatModel
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
+from latticework.pipelines.decoding.entity_types import checked_types, chosen_types
+from latticework.pipelines.decoding.mentions import Mentions
+from latticework.structures.lexicon.entries import Entry
 from latticework.structures.lexicon.lexicon import Lexicon
 from latticework.text.characters import fold_width, inner_gaps
-from latticework.text.spans import Span, longest_first, overlapping, stitch
+from latticework.text.spans import Span, masked, overlapping, stitch
 from latticework.text.tags import closes, continues, opens, tags_to_entities
 from latticework.text.windows import windows
 from latticework.tokenization.base import pad_rows
-from latticework.tokenization.flat import BLANK_ID, FlatCollator, FlatTokenizer
+from latticework.tokenization.collators.flat import FlatCollator
+from latticework.tokenization.flat import BLANK_ID, FlatTokenizer
+
+logger = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 20_000_000
 DECODED_BATCHES = 4  # the CRF takes so many at once: its steps are too small to cost more for it
@@ -29,7 +37,8 @@ class Document:
 
     text: str
     lexicon: Lexicon | None
-    forced: list[Span]
+    mentions: Mentions
+    redacts: bool
     predicted: list[Span] = field(default_factory=list)
     read_up_to: int = 0
 
@@ -51,11 +60,11 @@ class FlatPipeline(LatticeworkPipeline):
     >>> [(e["word"], e["entity_group"]) for e in ner("重庆人和药店开业了", lexicon={"人和药店": "ORG"})]
     [('重庆', 'LOC'), ('人和药店', 'ORG')]
 
-    Each entity also has `start` and `end`, a `score` (the CRF's marginal probability of the span) and its `evidence`
-    (the lexicon words that lie on it).
+    Each entity also has `start` and `end`, a `score` (the CRF's marginal probability of the span), the `id` of its
+    entry, and its `evidence` (the lexicon words that lie on it). `types=` chooses the types, as a list or "all".
     """
 
-    keywords = ("text", "lexicon")
+    keywords = ("text", "lexicon", "types", "redact")
     default_batch_size = 64
     model: FlatModel
     tokenizer: FlatTokenizer  # type: ignore[assignment]
@@ -65,7 +74,27 @@ class FlatPipeline(LatticeworkPipeline):
         return FlatCollator(self.tokenizer)
 
     def convert(self, keyword: str, value: Any) -> Any:
-        return self.tokenizer.check_lexicon(value) if keyword == "lexicon" and value is not None else value
+        if keyword == "lexicon" and value is not None:
+            return self.tokenizer.check_lexicon(value)
+        if keyword == "redact" and not isinstance(value, bool | None):
+            raise TypeError(f"redact must be true or false, not {value!r}.")
+        return checked_types(value) if keyword == "types" else value
+
+    def redact(self, text: Any, types: str | Iterable[str] | None = None, **kwargs: Any) -> Any:
+        """Return the `text` with each entity replaced by its type in brackets, and those `entities`.
+
+        By default the types are all personal ones and those that only the lexicon has. Other occurrences of a name that
+        was found are masked too. The model misses some names, so this is no guarantee.
+        """
+        return self(text, types=types, redact=True, **kwargs)
+
+    def save_pretrained(self, save_directory: str | PathLike[str], **kwargs: Any) -> None:
+        if self._preprocess_params.get("lexicon"):
+            logger.warning(
+                "The lexicon that was given to pipeline() is left out, as it may be private. "
+                "To save it with the model, give it to tokenizer.add_words()."
+            )
+        super().save_pretrained(save_directory, **kwargs)
 
     def preprocess(self, request: Request) -> Document:  # type: ignore[override]
         text, lexicon = request.get("text"), request.get("lexicon")
@@ -73,11 +102,11 @@ class FlatPipeline(LatticeworkPipeline):
             raise TypeError(f"A request needs a text, as a string, but got {type(text).__name__}.")
         if len(text) > MAX_CHARACTERS:
             raise ValueError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Split it.")
-        if lexicon is None or not lexicon.force:
-            return Document(text, lexicon, forced=[])
-        entries = self.tokenizer.find_entries(text, lexicon)
-        matches = (Span(start, end, str(label), score=1.0) for (start, end), label in entries.items())
-        return Document(text, lexicon, forced=longest_first(matches, len(text)))
+        redacts = bool(request.get("redact"))
+        listed_types = self.tokenizer.user_lexicon.types | (lexicon.types if lexicon else set())
+        types = chosen_types(request.get("types"), self.model.config, listed_types, redacts)
+        mentions = Mentions(text, self.tokenizer.find_entries(text, lexicon), types)
+        return Document(text, lexicon, mentions, redacts)
 
     def _forward(self, documents: list[Document], batch_size: int) -> list[Document]:  # type: ignore[override]
         all_windows = (Window(document, *bounds) for document in documents for bounds in windows(document.text))
@@ -91,19 +120,22 @@ class FlatPipeline(LatticeworkPipeline):
                 document.read_up_to = end
         return documents
 
-    def postprocess(self, document: Document) -> list[dict[str, Any]]:  # type: ignore[override]
-        free = [span for span in document.predicted if not overlapping(document.forced, span.start, span.end)]
-        return [
-            {
-                "entity_group": span.label,
-                "word": document.text[span.start : span.end],
-                "start": span.start,
-                "end": span.end,
-                "score": round(span.score, 6),
-                "evidence": list(self._evidence(document, span)),
-            }
-            for span in sorted(free + document.forced)
-        ]
+    def postprocess(self, document: Document) -> Any:  # type: ignore[override]
+        if not document.redacts:
+            return [self._entity(document, span) for span in document.mentions.settle(document.predicted)]
+        spans = document.mentions.cover(document.predicted, self.tokenizer.fold(document.text))
+        return {"text": masked(document.text, spans), "entities": [self._entity(document, span) for span in spans]}
+
+    def _entity(self, document: Document, span: Span) -> dict[str, Any]:
+        return {
+            "entity_group": span.label,
+            "word": document.text[span.start : span.end],
+            "start": span.start,
+            "end": span.end,
+            "score": round(span.score, 6),
+            "id": document.mentions.id_of(span),
+            "evidence": list(self._evidence(document, span)),
+        }
 
     def _tag(self, batch: Sequence[Window], batch_size: int) -> list[list[Span]]:
         """Return the entities of each window, with offsets into its document."""
@@ -129,14 +161,16 @@ class FlatPipeline(LatticeworkPipeline):
 
     def _logits(self, lattices: Sequence[dict[str, list[int]]], batch_size: int) -> Tensor:
         """Run the network on lattices that are sorted by length."""
-        lengths, end = [len(lattice["input_ids"]) for lattice in lattices], len(lattices)
+        lengths = [len(lattice["input_ids"]) for lattice in lattices]
+        end = len(lattices)
         logits = torch.zeros(end, lengths[-1], len(self.model.config.tags), dtype=torch.double)
         pairs = BATCH_PAIRS * torch.get_num_threads()
         while end:
             fitting = pairs // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
-            start = max(0, end - max(1, min(batch_size, fitting)))
-            found = self.model(**self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)).logits
-            logits[start:end, : found.size(1)] = found.cpu()  # MPS cannot copy to float64
+            rows = max(1, min(batch_size, fitting, end))
+            start = end - rows
+            inputs = self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)
+            logits[start:end, : lengths[end - 1]] = self.model(**inputs).logits.cpu()  # MPS has no float64
             end = start
         return logits
 
@@ -149,7 +183,7 @@ class FlatPipeline(LatticeworkPipeline):
             folded = fold_width(window.text)
             if gaps := inner_gaps(folded):
                 glued[row, gaps] = True
-            for span in overlapping(window.document.forced, window.start, window.end):
+            for span in overlapping(window.document.mentions.forced, window.start, window.end):
                 cut[row, [max(span.start - window.start, 0), min(span.end - window.start, len(folded))]] = True
 
         blank = input_ids == BLANK_ID
@@ -162,10 +196,14 @@ class FlatPipeline(LatticeworkPipeline):
         name = document.text[span.start : span.end]
         words = self.tokenizer.find_words(name, document.lexicon)
         for word in sorted(words, key=lambda word: (word.start, -word.end, word.source)):
-            yield {
-                "word": name[word.start : word.end],
-                "start": span.start + word.start,
-                "end": span.start + word.end,
-                "type": word.type,
-                "source": word.source,
-            }
+            start, end = span.start + word.start, span.start + word.end
+            senses = document.mentions.entries.get((start, end), ()) if word.source == "user" else ()
+            for sense in senses or [Entry(word.type)]:
+                yield {
+                    "word": document.text[start:end],
+                    "start": start,
+                    "end": end,
+                    "type": sense.type,
+                    "source": word.source,
+                    "id": sense.id,
+                }

@@ -1,8 +1,7 @@
-"""FLAT's tokenizer and collator: a text and a lexicon become a flat lattice of characters and words."""
+"""FLAT's tokenizer: a text and a lexicon become a flat lattice of characters and words."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from threading import Lock
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +11,10 @@ from transformers import BatchEncoding
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import UNKNOWN_ID, FlatConfig
 from latticework.structures.lexicon.dictionary import Dictionary
-from latticework.structures.lexicon.lexicon import Entries, Lexicon, as_lexicon
+from latticework.structures.lexicon.entries import BLOCK, HINT
+from latticework.structures.lexicon.lexicon import Entries, Lexicon, Matches, as_lexicon
 from latticework.text.characters import fold_width
-from latticework.text.tags import Entity, entities_to_tags, tag_names
+from latticework.text.tags import ANY_TYPE
 from latticework.text.words import without_surrogates
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
 
@@ -70,10 +70,11 @@ class FlatTokenizer(LatticeworkTokenizer):
         bigrams: Sequence[str] | None = None,
         dictionary: Dictionary | None = None,
         encoder_tokenizer: Tokenizer | None = None,
+        open_hints: bool = False,
         **kwargs: Any,
     ) -> None:
         files = {key: kwargs.pop(key, None) for key in self.vocab_files_names if key != "tokenizer_file"}
-        super().__init__(entity_types=list(entity_types), word_types=list(word_types), **kwargs)
+        super().__init__(entity_types=list(entity_types), word_types=list(word_types), open_hints=open_hints, **kwargs)
         if bigrams is None:
             bigrams = self.read_structure(files, "bigrams_file", json.loads)
         if dictionary is None:
@@ -84,12 +85,14 @@ class FlatTokenizer(LatticeworkTokenizer):
 
         self.entity_types = list(entity_types)
         self.word_types = list(word_types)
+        self.open_hints = open_hints
+        self.labels = [*entity_types, ANY_TYPE] if open_hints else list(entity_types)
         self.dictionary = dictionary
         self.user_lexicon = Lexicon(user_words)
         self.encoder_tokenizer = encoder_tokenizer
         self.character_ids = self.get_vocab()
         self.bigram_ids = {bigram: index for index, bigram in enumerate(bigrams, start=len(SPECIAL_TOKENS))}
-        kinds = [("builtin", kind) for kind in word_types] + [("user", kind) for kind in (None, *entity_types)]
+        kinds = [("builtin", kind) for kind in word_types] + [("user", kind) for kind in (None, *self.labels)]
         self.word_type_ids = {kind: index for index, kind in enumerate(kinds)}
 
     @classmethod
@@ -100,6 +103,7 @@ class FlatTokenizer(LatticeworkTokenizer):
         bigrams: Sequence[str],
         dictionary: Dictionary,
         encoder_tokenizer: Tokenizer | None = None,
+        open_hints: bool = False,
     ) -> Self:
         """Make a tokenizer for these folded characters and bigrams, whose order gives their ids."""
         vocabulary = {token: index for index, token in enumerate(dict.fromkeys([*SPECIAL_TOKENS, " ", *characters]))}
@@ -112,6 +116,7 @@ class FlatTokenizer(LatticeworkTokenizer):
             bigrams=bigrams,
             dictionary=dictionary,
             encoder_tokenizer=encoder_tokenizer,
+            open_hints=open_hints,
             tokenizer_object=backend,
             pad_token="[PAD]",
             unk_token="[UNK]",
@@ -172,23 +177,24 @@ class FlatTokenizer(LatticeworkTokenizer):
 
     def add_words(self, entries: Entries) -> None:
         """Add entries that last: they serve every later call and are saved in `user_lexicon.json`."""
-        lexicon = self.check_lexicon(entries)
-        if lexicon.force:
-            raise ValueError("Added words are evidence. To force entries on every call, give lexicon= to pipeline().")
+        added = self.check_lexicon(entries).records()
         with _ADDING_WORDS:
-            self.user_lexicon = Lexicon(self.user_lexicon.index.types | lexicon.index.types)
+            self.user_lexicon = Lexicon(self.user_lexicon.records() + added)
 
     def check_lexicon(self, entries: Entries) -> Lexicon:
         """Convert `entries` to a `Lexicon`, and make sure that the model can use its types."""
         lexicon = as_lexicon(entries)
-        for entity_type, word in lexicon.examples.items():
-            if not lexicon.force and ("user", entity_type) not in self.word_type_ids:
+        for entry, word in lexicon.examples.items():
+            if entry.mode == HINT and not self.takes_hint(entry.type):
                 raise ValueError(
-                    f"The lexicon gives {word!r} the type {entity_type!r}, but this model knows only "
+                    f"The lexicon gives {word!r} the type {entry.type!r}, but this model knows only "
                     f"{', '.join(self.entity_types)}. Use Lexicon(..., force=True) to tag it anyway, "
                     "or fine-tune the model on that type."
                 )
         return lexicon
+
+    def takes_hint(self, entity_type: str | None) -> bool:
+        return self.open_hints or ("user", entity_type) in self.word_type_ids
 
     def fold(self, text: str) -> str:
         """Return the text as the model reads it, with as many characters as before."""
@@ -197,32 +203,33 @@ class FlatTokenizer(LatticeworkTokenizer):
     def character_id(self, folded: str) -> int:
         return self.character_ids.get(folded, UNKNOWN_ID if folded.isalnum() else BLANK_ID)
 
-    def find_entries(self, text: str, lexicon: Lexicon) -> dict[tuple[int, int], str | None]:
-        """Map each span where an entry occurs to its type. Simplified entries also match traditional text."""
-        if not lexicon:
-            return {}
-        forms = dict.fromkeys([self.fold(text), fold_width(text)])  # the later, as written, wins
-        return {(start, end): kind for form in forms for start, end, kind in lexicon.index.find(form)}
+    def find_entries(self, text: str, lexicon: Lexicon | None = None) -> Matches:
+        """Find the added entries and those of `lexicon`, which replace them. Simplified ones match traditional text."""
+        matches: Matches = {}
+        for entries in filter(None, [self.user_lexicon, lexicon]):
+            for form in dict.fromkeys([self.fold(text), fold_width(text)]):  # the later, as written, wins
+                matches |= entries.find(form)
+        return matches
 
     def find_words(self, text: str, lexicon: Lexicon | None = None) -> list[Word]:
-        """List the built-in words in a text, then the user's. A call's entry replaces an added one."""
-        entries = self.find_entries(text, self.user_lexicon)
-        if lexicon is not None:
-            entries |= self.find_entries(text, lexicon)
-        builtin = [Word(*found, "builtin") for found in self.dictionary.index.find(self.fold(text))]
-        return builtin + [Word(start, end, kind, "user") for (start, end), kind in entries.items()]
+        """List the built-in words in a text, then the user's, but for those that are blocked."""
+        words = [Word(*found, "builtin") for found in self.dictionary.index.find(self.fold(text))]
+        for (start, end), senses in self.find_entries(text, lexicon).items():
+            if senses[-1].mode != BLOCK:
+                words.append(Word(start, end, senses[-1].type, "user"))
+        return words
 
     def lattice(self, text: str, lexicon: Lexicon | None = None) -> dict[str, list[int]]:
         """Return the model's inputs for one text, unpadded."""
         folded = self.fold(text)
         words = self.find_words(text, lexicon)
-        untyped = self.word_type_ids["user", None]  # how the model sees a forced type that it lacks
+        foreign = self.word_type_ids["user", ANY_TYPE if self.open_hints else None]  # for a type that the model lacks
         inputs = {
             "input_ids": list(map(self.character_id, folded)),
             "attention_mask": [1] * len(folded),
             "bigram_ids": [self.bigram_ids.get(bigram, UNKNOWN_ID) for bigram in bigrams_of(folded)],
             "word_ids": [self.dictionary.ids.get(folded[word.start : word.end], UNKNOWN_ID) for word in words],
-            "word_type_ids": [self.word_type_ids.get((word.source, word.type), untyped) for word in words],
+            "word_type_ids": [self.word_type_ids.get((word.source, word.type), foreign) for word in words],
             "word_heads": [word.start for word in words],
             "word_tails": [word.end - 1 for word in words],
         }
@@ -240,11 +247,18 @@ class FlatTokenizer(LatticeworkTokenizer):
         files = {
             "bigrams_file": json.dumps(list(self.bigram_ids), ensure_ascii=False).encode(),
             "dictionary_file": self.dictionary.as_bytes,
-            "user_lexicon_file": json.dumps(self.user_lexicon.index.types, ensure_ascii=False, indent=0).encode(),
+            "user_lexicon_file": json.dumps(_plainest(self.user_lexicon), ensure_ascii=False, indent=0).encode(),
         }
         if self.encoder_tokenizer is not None:
             files["encoder_tokenizer_file"] = self.encoder_tokenizer.to_str().encode()
         return files
+
+
+def _plainest(lexicon: Lexicon) -> object:
+    """Return a dict of words and types if that says it all, and else the records."""
+    records = lexicon.records()
+    words = dict(lexicon)
+    return words if Lexicon(words).records() == records else records
 
 
 def _encoder_inputs(tokenizer: Tokenizer, folded: str) -> dict[str, list[int]]:
@@ -258,31 +272,3 @@ def _encoder_inputs(tokenizer: Tokenizer, folded: str) -> dict[str, list[int]]:
         "encoder_attention_mask": encoding.attention_mask,
         "encoder_positions": positions,
     }
-
-
-@dataclass
-class FlatCollator:
-    """Batches raw examples for `Trainer`, which needs `remove_unused_columns=False` for it.
-
-    An example is `{"text", "entities": [{"start", "end", "label"}]}`, and may bring a `"lexicon"` of its own.
-    """
-
-    tokenizer: FlatTokenizer
-
-    def __call__(self, examples: Sequence[Mapping[str, Any]]) -> BatchEncoding:
-        if not any("entities" in example for example in examples):
-            batch = self([{**example, "entities": []} for example in examples])
-            return BatchEncoding({name: tensor for name, tensor in batch.items() if name != "labels"})
-        tag_ids = {tag: index for index, tag in enumerate(tag_names(self.tokenizer.entity_types))}
-        lattices, labels = [], []
-        for example in examples:
-            if not example.get("text"):
-                raise ValueError("An example has no text. Under Trainer, set remove_unused_columns=False.")
-            entities = [Entity(entity["start"], entity["end"], entity["label"]) for entity in example["entities"]]
-            if unknown := {entity.label for entity in entities} - set(self.tokenizer.entity_types):
-                raise ValueError(f"The labels {sorted(unknown)} are not among {self.tokenizer.entity_types}.")
-            lexicon = self.tokenizer.check_lexicon(example.get("lexicon") or ())
-            lattices.append(self.tokenizer.lattice(example["text"], lexicon))
-            labels.append([tag_ids[tag] for tag in entities_to_tags(entities, len(example["text"]))])
-        batch = self.tokenizer.pad_lattices(lattices, "np")
-        return BatchEncoding({**batch, "labels": pad_rows(labels, IGNORED)}, tensor_type="pt")

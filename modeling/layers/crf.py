@@ -1,6 +1,6 @@
 """A linear-chain conditional random field (Lafferty, McCallum and Pereira, 2001), apart from any network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 IMPOSSIBLE = -1e4  # a score whose probability rounds to zero; unlike -inf, it leaves gradients finite
-NEGLIGIBLE = -50.0  # a term this far below another does not change their sum, even in double precision
+NEGLIGIBLE = -60.0  # a term this far below another does not change their sum, even in double precision
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class LinearChain:
     def log_probability(self, tags: Tensor) -> Tensor:
         """Return the log-probability of each row of `tags`: (batch, length) -> (batch,)."""
         return self._step_scores(tags).sum(dim=1) - self.log_partition
+
+    def log_probability_within(self, allowed: Tensor) -> Tensor:
+        """Return the log-probability that all tags are among those `allowed`: (batch, length, tags) -> (batch,)."""
+        restricted = replace(self, emissions=self.emissions.masked_fill(~allowed, IMPOSSIBLE))
+        return restricted.log_partition - self.log_partition
 
     @cached_property
     def log_partition(self) -> Tensor:
@@ -71,7 +76,7 @@ class LinearChain:
         first, *others = self.emissions.unbind(dim=1)
         scores = [first]
         for emission in others:
-            scores.append(_log_sum_exp(scores[-1][:, :, None] + self.transitions) + emission)
+            scores.append(_advance(scores[-1], self._transition_weights) + emission)
         return torch.stack(scores, dim=1)
 
     @cached_property
@@ -80,8 +85,12 @@ class LinearChain:
         scores = [torch.zeros_like(self.emissions[:, 0])]
         for position in range(self.emissions.size(1) - 1, 0, -1):
             ahead = scores[-1] + self.emissions[:, position]
-            scores.append(_log_sum_exp(ahead[:, :, None] + self.transitions.T) * self.mask[:, position, None])
+            scores.append(_advance(ahead, self._transition_weights.T) * self.mask[:, position, None])
         return torch.stack(scores[::-1], dim=1)
+
+    @cached_property
+    def _transition_weights(self) -> Tensor:
+        return self.transitions.exp()
 
     def _step_scores(self, tags: Tensor) -> Tensor:
         """Return each position's emission plus the transition into it, (batch, length); zero on padding."""
@@ -92,10 +101,12 @@ class LinearChain:
         return scores[torch.arange(len(scores)), self.mask.sum(dim=1) - 1]
 
 
-def _log_sum_exp(scores: Tensor) -> Tensor:
-    """Reduce the second axis. Unlike `logsumexp`, this never underflows, which a CPU is many times slower at."""
-    peak = scores.detach().amax(dim=1)
-    return (scores - peak[:, None]).clamp(min=NEGLIGIBLE).exp().sum(dim=1).log() + peak
+def _advance(scores: Tensor, weights: Tensor) -> Tensor:
+    """Sum over the previous tag, as a matrix product. The clamps prevent underflow, which a CPU is very slow at."""
+    peak = scores.detach().amax(dim=1, keepdim=True)
+    shares = (scores - peak).clamp(min=NEGLIGIBLE).exp()
+    sums = (shares @ weights).clamp(min=torch.finfo(shares.dtype).tiny)
+    return sums.log() + peak
 
 
 def _pick(scores: Tensor, tags: Tensor) -> Tensor:

@@ -101,9 +101,13 @@ class SpanAttention(nn.Module):
         queries = self.query(askers)
         keys, values = self._split_heads(self.key(spans)), self._split_heads(self.value(spans))
         bias = self._position_scores((queries + self.position_bias) * self.scale, relations)
-        bias += torch.where(span_mask, 0.0, MASKED)[:, None]
+        bias += torch.where(span_mask, 0.0, MASKED).to(bias.dtype)[:, None]
         asking = self._split_heads(queries + self.content_bias).to(keys.dtype)
-        context = attend_with_bias(asking, keys, values, bias)
+        if bias.requires_grad and bias.is_cpu:  # torch's own fallback for this case ignores autocast, and is slow
+            weights = ((asking * self.scale) @ keys.mT + bias).softmax(dim=-1)
+            context = weights @ values
+        else:
+            context = attend_with_bias(asking, keys, values, bias)
         output: Tensor = self.output(context.movedim(0, 2).flatten(2))
         return output
 

@@ -4,7 +4,8 @@ from latticework.configuration.flat import FlatConfig
 from latticework.modeling.flat import FlatForTokenClassification, FlatModel
 from latticework.pipelines.flat import FlatPipeline
 from latticework.structures.lexicon.lexicon import Lexicon
-from latticework.tokenization.flat import FlatCollator, FlatTokenizer
+from latticework.tokenization.collators.flat import FlatCollator
+from latticework.tokenization.flat import FlatTokenizer
 
 __all__ = [
     "FlatCollator",

@@ -12,6 +12,7 @@ class Evidence(TypedDict):
     end: int
     type: str | None
     source: str
+    id: str | int | None
 
 
 class NamedEntity(TypedDict):
@@ -20,7 +21,13 @@ class NamedEntity(TypedDict):
     start: int
     end: int
     score: float
+    id: str | int | None
     evidence: list[Evidence]
+
+
+class Redaction(TypedDict):
+    text: str
+    entities: list[NamedEntity]
 
 
 class SchemaLink(TypedDict):

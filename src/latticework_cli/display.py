@@ -12,7 +12,11 @@ PASSAGE_WIDTH = 200
 HEADERS = {"labels": "label", "f1": "F1", "ndcg@10": "nDCG@10", "mrr@10": "MRR@10"}
 
 
-def show_entities(entities: list[dict[str, Any]]) -> None:
+def show_entities(entities: list[dict[str, Any]] | dict[str, Any]) -> None:
+    """Show a table or, of a redaction, the masked text alone."""
+    if isinstance(entities, dict):
+        print(entities["text"])
+        return
     if not entities:
         print("No entities found.")
         return
@@ -79,10 +83,12 @@ def show_change(metric: str, scores: dict[str, Any]) -> None:
 
 
 def _evidence(words: list[dict[str, Any]]) -> str:
-    return " ".join(
-        word["word"] + (f"/{word['type']}" if word["type"] else "") + ("(yours)" if word["source"] == "user" else "")
-        for word in words
-    )
+    parts = []
+    for word in words:
+        word_type = f"/{word['type']}" if word["type"] else ""
+        owner = "(yours)" * (word["source"] == "user") if word["id"] is None else f"(yours: {word['id']})"
+        parts.append(word["word"] + word_type + owner)
+    return " ".join(parts)
 
 
 def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

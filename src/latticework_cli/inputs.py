@@ -26,12 +26,24 @@ def keep_formats(context: Context, decimal: str | None, day_first: bool | None, 
     context.with_resource(default_formats(Formats(decimal, day_first, encoding)))
 
 
-def read_lexicon(path: Path | None, force: bool) -> "Lexicon | None":
+def read_lexicon(
+    path: Path | None, force: bool, ignore_case: bool = False, patterns: list[str] | None = None
+) -> "Lexicon | None":
     from latticework import Lexicon
 
     if force and path is None:
         raise ValueError("--force needs a --lexicon.")
-    return None if path is None else Lexicon(path, force=force)
+    if path is None and not patterns:
+        if ignore_case:
+            raise ValueError("--ignore-case needs a --lexicon or a --pattern.")
+        return None
+    types = {}
+    for pattern in patterns or ():
+        entity_type, _, expression = pattern.partition("=")
+        if not entity_type or not expression:
+            raise ValueError(f"--pattern takes TYPE=REGEX, not {pattern!r}.")
+        types[expression] = entity_type
+    return Lexicon(path or (), force=force, ignore_case=ignore_case, patterns=types)
 
 
 def refuse_to_overwrite(output: Path | None, *inputs: Path | str | None) -> None:

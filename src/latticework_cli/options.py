@@ -21,7 +21,11 @@ Input = Annotated[Path | None, Option("--input", metavar="FILE", help="A text or
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, one line per request.")]
 SaveDrawing = Annotated[Path | None, Option(metavar="FILE", help="Draw the result into an .html or .svg file.")]
 LexiconFile = Annotated[Path | None, Option(metavar="FILE", help="One word a line, each with or without a type.")]
-Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexicon's entries, with any type.")]
+Force = Annotated[bool, Option("--force", help="Tag every occurrence of the lexicon's entries.")]
+IgnoreCase = Annotated[bool, Option("--ignore-case", help="Match the lexicon and the patterns in any case.")]
+Patterns = Annotated[
+    list[str] | None, Option("--pattern", metavar="TYPE=REGEX", help="Tag what this matches. May be repeated.")
+]
 Databases = Annotated[str | None, Option(metavar="FILE|DIR|URL", help="The database, or Spider's folder of them.")]
 Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark of a CSV file, where 1,234 fits both.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024 in a CSV file.")]

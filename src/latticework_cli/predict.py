@@ -17,6 +17,12 @@ def lattice_ner(
     text: Annotated[str | None, Argument(help="Chinese text.")] = None,
     lexicon: options.LexiconFile = None,
     force: options.Force = False,
+    ignore_case: options.IgnoreCase = False,
+    patterns: options.Patterns = None,
+    types: Annotated[
+        list[str] | None, Option(metavar="A,B|all", help="The types to find. Default: PER, LOC, ORG and the lexicon's.")
+    ] = None,
+    redact: Annotated[bool, Option("--redact", help="Mask the entities; by default, all personal types.")] = False,
     model: options.Model = None,
     device: options.Device = None,
     as_json: options.Json = False,
@@ -27,17 +33,23 @@ def lattice_ner(
     skip_bad_records: options.SkipBadRecords = False,
     encoding: options.Encoding = None,
 ) -> None:
-    """Find the names of people, places and organisations."""
+    """Find the names of people, places and organisations, or redact a text."""
     from latticework import draw_entities
     from latticework.registry import LATTICE_NER
 
     requests = Requests(text, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
     refuse_to_overwrite(output or save_drawing, input_file, lexicon)
+    if redact and save_drawing:
+        raise ValueError("A drawing shows the whole text, so --save-drawing does not go with --redact.")
     with reading(skip_bad_records, encoding):
-        words = read_lexicon(lexicon, force)
-    ner = LATTICE_NER.load(model, device=requests.processes.device, lexicon=words)
+        words = read_lexicon(lexicon, force, ignore_case, patterns)
+    names = [name.strip() for given in types or () for name in given.split(",")]
+    chosen = "all" if names == ["all"] else names or None
+    ner = LATTICE_NER.load(model, device=requests.processes.device, lexicon=words, types=chosen, redact=redact)
     requests.answer(
-        ner, show_entities, lambda found: draw_entities(text or "", found, ner.tokenizer.find_words(text or "", words))
+        ner,
+        show_entities,
+        lambda found: draw_entities(text or "", found, ner.tokenizer.find_words(text or "", words)),
     )
 
 

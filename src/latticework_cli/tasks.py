@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from latticework.training.task import Task
 
 OWN_OPTIONS = {
-    TaskName.LATTICE_NER: {"lexicon", "force"},
+    TaskName.LATTICE_NER: {"lexicon", "force", "ignore_case", "pattern", "keep_labels"},
     TaskName.TEXT2SQL: {"database", "definitions"},
     TaskName.PASSAGE_RERANK: {"knowledge", "run", "depth", "min_grade", "run_output", "pretrain"},
     TaskName.TREE_GENERATION: {"parser"},
@@ -25,7 +25,9 @@ def make_task(name: TaskName, is_training: bool, **options: Any) -> "Task[Any]":
         case TaskName.LATTICE_NER:
             from latticework.training.flat import FlatTask
 
-            return FlatTask(lexicon=read_lexicon(given.get("lexicon"), given.get("force", False)))
+            matching = given.get("force", False), given.get("ignore_case", False), given.get("pattern")
+            lexicon = read_lexicon(given.get("lexicon"), *matching)
+            return FlatTask(lexicon=lexicon, keep_labels=given.get("keep_labels", False))
         case TaskName.TEXT2SQL:
             from latticework.training.shadowgnn import ShadowGnnTask
 

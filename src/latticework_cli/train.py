@@ -32,6 +32,9 @@ def train(
     max_minutes: Annotated[float | None, Option(help="Fit the run into this training time.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --output.")] = False,
     lexicon: options.LexiconFile = None,
+    keep_labels: Annotated[
+        bool, Option("--keep-labels", help="lattice-ner: add the data's labels to the model's own.")
+    ] = False,
     database: options.Databases = None,
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
@@ -65,17 +68,11 @@ def train(
     chosen = arguments | {"learning_rate": learning_rate} | parse_arguments(settings or ())
     if not chosen.get("use_cpu"):
         rerun_on_every_gpu()
+    labelling = {"lexicon": lexicon, "keep_labels": keep_labels}
+    own = labelling | {"database": database, "definitions": definitions, "parser": parser}
     keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
-        task = make_task(
-            task_name,
-            is_training=True,
-            lexicon=lexicon,
-            database=database,
-            definitions=definitions,
-            parser=parser,
-            **ranking,
-        )
+        task = make_task(task_name, is_training=True, **own, **ranking)
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])
         examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
     start = partial(starting_point, task, data, origin, from_scratch)
@@ -92,6 +89,8 @@ def evaluate(
     model: options.Model = None,
     lexicon: options.LexiconFile = None,
     force: options.Force = False,
+    ignore_case: options.IgnoreCase = False,
+    patterns: options.Patterns = None,
     database: options.Databases = None,
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
@@ -110,7 +109,8 @@ def evaluate(
     """Score a model on labelled data."""
     refuse_to_overwrite(run_output, data, run, knowledge)
     ranking = {"knowledge": knowledge, "run": run, "depth": depth, "min_grade": min_grade, "run_output": run_output}
-    own = {"lexicon": lexicon, "force": force, "database": database, "definitions": definitions, "parser": parser}
+    matching = {"lexicon": lexicon, "force": force, "ignore_case": ignore_case, "pattern": patterns}
+    own = matching | {"database": database, "definitions": definitions, "parser": parser}
     keep_formats(context, decimal, day_first, encoding)
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=False, **own, **ranking)

@@ -55,6 +55,11 @@ def test_a_result_keeps_every_key_of_the_pipelines(case, tiny, tmp_path):
     assert table.to_pylist() == close_to([{tiny.keywords[0]: text, "result": tiny(text), "error": None}])
 
 
+def test_a_redaction_is_a_column_too():
+    table = Predictor("lattice-ner", redact=True, device="cpu")(pa.table({"text": ["请写信到a@b.cn"]}))
+    assert table.to_pylist()[0]["result"]["text"] == "请写信到[EMAIL]"
+
+
 @pytest.mark.parametrize("form", [dict, pa.table, pd.DataFrame])
 def test_columns_come_back_with_results_and_errors(options, expected, form):
     found = Predictor("lattice-ner", **options)(form({"n": list(range(8)), "body": TEXTS}))

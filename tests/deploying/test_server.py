@@ -70,6 +70,7 @@ def post(client, route, body):
         ("lattice-ner", "重庆人和药店\ud800", {}),
         ("lattice-ner", {"text": "重庆人和药店开业了", "lexicon": "firms"}, {"lexicon": LEXICON}),
         ("lattice-ner", {"text": "重庆人和药店开业了", "lexicon": [["开业", "LOC"], "重庆人"]}, {}),
+        ("lattice-ner", {"text": "重庆a@b.cn", "lexicon": {"重庆": {"mode": "block"}}, "redact": True}, {}),
         (
             "text2sql",
             {"question": "Who is over 30?", "ddl": "CREATE TABLE t (name TEXT, age INT)", "today": "2025-02-04"},

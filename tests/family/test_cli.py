@@ -53,6 +53,13 @@ def test_the_table_shows_a_users_text_as_it_is(run):
     assert output.splitlines()[1].split()[:3] == ["[bold]药[/]", "DRUG", "1:11"]
 
 
+def test_types_patterns_and_redaction(run):
+    text = "张伟的so-12，电话13800138000"
+    assert run("lattice-ner", text, "--redact") == ("[PER]的so-12，电话[PHONE]\n", None)
+    options = ["--pattern", "ORDER=SO-[0-9]{1,3}", "--ignore-case", "--types", "ORDER,PHONE"]
+    assert run("lattice-ner", text, "--redact", *options) == ("张伟的[ORDER]，电话[PHONE]\n", None)
+
+
 def test_a_file_of_requests_keeps_its_ids_and_survives_bad_lines(run, ner):
     lines = ["张伟在北京", '{"id": "b", "text": "上海\\ud800"}', "", '{"id": "c", "txt": "上海"}', '{"text": ', "李娜"]
     Path("in.txt").write_text("\n".join(lines), encoding="utf-8")
@@ -76,6 +83,12 @@ def test_a_file_of_requests_keeps_its_ids_and_survives_bad_lines(run, ner):
         (["lattice-ner"], "either a request"),
         (["lattice-ner", "字", "--lexicon", "absent.txt"], "no file absent.txt"),
         (["lattice-ner", "字", "--force"], "needs a --lexicon"),
+        (["lattice-ner", "字", "--pattern", "SO-1"], "TYPE=REGEX"),
+        (["lattice-ner", "字", "--types", "NAME"], "no type NAME"),
+        (
+            ["train", "lattice-ner", "--train", ENTITIES, "--output", "out", "--from-scratch", "--keep-labels"],
+            "to keep",
+        ),
         (["lattice-ner", "字", "--model", "./absent"], "not a checkpoint"),
         (["lattice-ner", "字", "--device", "abacus"], "abacus"),
         (["lattice-ner", "--input", "mine.txt", "--output", "./mine.txt"], "would overwrite"),

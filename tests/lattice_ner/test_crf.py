@@ -49,6 +49,18 @@ def test_a_ragged_batch_agrees_with_enumeration(seed, lengths, num_tags):
     check(LinearChain(emissions, transitions, mask), expected)
 
 
+@given(st.integers(0, 1000), st.lists(st.integers(1, 4), min_size=1, max_size=3))
+def test_a_partial_labelling_has_the_probability_of_all_paths_that_it_allows(seed, lengths):
+    emissions, transitions, mask = random_scores(seed, lengths, 3)
+    noise = random_scores(seed + 1, lengths, 3)[0]
+    allowed = (noise > 0) | (noise == noise.amax(dim=-1, keepdim=True))
+    found = LinearChain(emissions, transitions, mask).log_probability_within(allowed).exp()
+    for row, length in enumerate(lengths):
+        paths = enumerate_paths(emissions[row, :length], transitions)
+        expected = sum(p for path, p in paths.items() if allowed[row, range(length), path].all())
+        assert found[row].item() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_only_well_formed_tags_have_probability(seed):
     tags, lengths = tag_names("xy"), [4, 1, 2]

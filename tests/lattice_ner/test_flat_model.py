@@ -68,6 +68,26 @@ def test_micro_batches_add_up_to_the_whole_batch():
     torch.testing.assert_close(sum(parts), ner.model(**collate(examples)).loss)
 
 
+def test_the_loss_of_a_partial_labelling_sums_over_its_completions():
+    ner = tiny_flat(**NO_DROPOUT)
+
+    def probability(entities, **fields):
+        entities = [{"start": start, "end": end, "label": label} for start, end, label in [(0, 1, "PER"), *entities]]
+        batch = ner.collator()([{"text": "李北京", "entities": entities, **fields}])
+        return (-ner.model(**batch, num_items_in_batch=1).loss).exp().item()
+
+    completions = [[], [(1, 2, "LOC")], [(2, 3, "LOC")], [(1, 2, "LOC"), (2, 3, "LOC")], [(1, 3, "LOC")]]
+    assert probability([], unmarked=["LOC"]) == pytest.approx(sum(map(probability, completions)), rel=1e-4)
+
+
+def test_the_first_convention_is_the_default():
+    ner = tiny_flat(num_conventions=2)
+    inputs = ner.tokenizer(["北京大学"] * 2, return_tensors="pt")
+    first, second = ner.model.eval()(**inputs, convention_ids=torch.tensor([0, 1])).logits
+    torch.testing.assert_close(first, logits(ner, "北京大学")[0])
+    assert not torch.allclose(first, second, atol=1e-3)
+
+
 def test_a_backbone_keeps_its_pretrained_weights_and_is_aligned_by_character(tmp_path):
     ner = tiny_flat(save_tiny_bert(tmp_path))
     pretrained = AutoModel.from_pretrained(tmp_path).state_dict()

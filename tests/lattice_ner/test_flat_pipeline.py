@@ -46,7 +46,7 @@ def test_offsets_always_point_at_the_word(random_ner, text):
     entities = random_ner(text, lexicon={"Tim Cook": "PER", "AB": None})
     assert all(left["end"] <= right["start"] for left, right in itertools.pairwise(entities))
     for entity in entities:
-        assert list(entity) == ["entity_group", "word", "start", "end", "score", "evidence"]
+        assert list(entity) == ["entity_group", "word", "start", "end", "score", "id", "evidence"]
         assert text[entity["start"] : entity["end"]] == entity["word"] == entity["word"].strip() != ""
         assert 0 <= entity["score"] <= 1
         for word in entity["evidence"]:
@@ -85,8 +85,8 @@ def test_width_and_script_do_not_change_the_lattice(random_ner):
 def test_evidence_lists_the_words_on_the_entity(random_ner):
     entities = random_ner("在人和药店", lexicon=Lexicon({"人和药店": "SHOP"}, force=True))
     assert entities[-1]["evidence"] == [
-        {"word": "人和药店", "start": 1, "end": 5, "type": "SHOP", "source": "user"},
-        {"word": "药店", "start": 3, "end": 5, "type": "n", "source": "builtin"},
+        {"word": "人和药店", "start": 1, "end": 5, "type": "SHOP", "source": "user", "id": None},
+        {"word": "药店", "start": 3, "end": 5, "type": "n", "source": "builtin", "id": None},
     ]
 
 
@@ -104,7 +104,7 @@ def test_a_forced_entry_may_outgrow_a_window_or_a_sentence(random_ner):
     assert found(random_ner(f"读{title}", lexicon=Lexicon({title: "BOOK"}, force=True)), "BOOK") == [(1, 407)]
 
 
-def test_an_unknown_type_points_to_force_and_fine_tuning(random_ner):
+def test_without_open_hints_an_unknown_type_points_to_force_and_fine_tuning(random_ner):
     for call in (lambda entries: random_ner("", lexicon=entries), random_ner.tokenizer.add_words):
         with pytest.raises(ValueError, match=r"阿莫西林.*DRUG.*force=True.*fine-tune"):
             call({"阿莫西林": "DRUG"})
@@ -141,7 +141,7 @@ def test_a_call_converts_its_lexicon_once_and_never_walks_a_built_one(random_ner
     assert len(walks) == 2
 
     built = Lexicon(entries)
-    built.index.types = Watched(built.index.types)
+    built._words = built._index.words = Watched(built._words)
     walks.clear()
     random_ner("药店", lexicon=built)
     assert walks == []

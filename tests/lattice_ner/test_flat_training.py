@@ -1,6 +1,7 @@
 """What `lattice-ner` adds to the training path."""
 
 import random
+from itertools import compress
 
 import pytest
 
@@ -8,7 +9,7 @@ from latticework.corpora.ner import read_ner, sentences_of, to_dataset, to_sente
 from latticework.text.tags import Entity
 from latticework.training.flat import FlatTask
 from latticework.training.flat_augmentation import Augmenter, Rates
-from tests.support.family import ENTITIES
+from tests.support.family import ENTITIES, tiny_flat
 
 UNVARIED = Rates(swap=0, respace=0, lexicon=0)
 
@@ -62,3 +63,27 @@ def test_nested_entities_are_left_out_with_a_count(random_ner, caplog):
 def test_data_with_only_foreign_labels_is_not_scored_as_zero(random_ner):
     with pytest.raises(ValueError, match="labelled DRUG"):
         FlatTask().score(random_ner, to_dataset([("阿莫西林", [Entity(0, 4, "DRUG")])]))
+
+
+def test_training_names_the_labels_that_go(random_ner, caplog):
+    adapted = FlatTask().adapt(random_ner, to_dataset([("阿莫西林", [Entity(0, 4, "DRUG")])]))
+    assert adapted.model.config.entity_types == ["DRUG"]
+    assert "no longer LOC, ORG, PER. To keep those, give --keep-labels" in caplog.text
+
+
+def test_under_keep_labels_unmarked_text_may_be_any_old_type():
+    task, data = FlatTask(rates=UNVARIED, keep_labels=True), to_dataset([("吃阿莫西林", [Entity(1, 5, "DRUG")])])
+    adapted = task.adapt(tiny_flat(default_types=["PER"]), data)
+    assert adapted.model.config.default_types == ["DRUG", "PER"]
+    prepared = task.prepare(adapted, data)
+    unmarked, marked, *_ = prepared.collator(list(prepared.examples))["allowed_tags"][0]
+    tags = adapted.model.config.tags
+    assert {tag[2:] for tag in compress(tags, unmarked)} == {"", "LOC", "ORG", "PER"}
+    assert list(compress(tags, marked)) == ["B-DRUG"]
+
+
+def test_a_hint_of_a_foreign_type_is_labelled_only_on_its_entry():
+    examples = [example for _, example in varied(tiny_flat(open_hints=True), Rates(lexicon=1, untyped=0, foreign=1))]
+    meant = [(example, name) for example in examples for name, label in names(to_sentence(example)) if label == "*"]
+    assert all(example["lexicon"][name] == "*" for example, name in meant)
+    assert 0 < len(meant) < sum(len(example["lexicon"]) for example in examples)

@@ -6,7 +6,7 @@ from transformers import pipeline
 
 # All that a caller may send. A database is not among it, as it would be a path or a URL on the endpoint's machine.
 KEYWORDS = {
-    "lattice-ner": "text lexicon",
+    "lattice-ner": "text lexicon types redact",
     "text2sql": "question ddl dialect num_beams min_score today",
     "passage-rerank": "query passages top_k knowledge use_knowledge expand",
     "tree-generation": "template num_return_sequences seed temperature top_p unique keywords tree require ban boost "

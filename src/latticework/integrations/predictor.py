@@ -15,7 +15,7 @@ from typing_extensions import is_typeddict
 from latticework.io.faults import without_password
 from latticework.pipelines.base import LatticeworkPipeline
 from latticework.registry import FAMILY
-from latticework.results import RESULTS
+from latticework.results import RESULTS, Redaction
 from latticework.text.words import without_surrogates
 
 PLAIN_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
@@ -39,7 +39,8 @@ class Predictor:
         if task not in FAMILY:
             raise ValueError(f"The task must be one of {', '.join(FAMILY)}, not {task!r}.")
         self.task, self.columns, self.output, self.options = task, dict(columns or {}), output, options
-        self.keywords = FAMILY[task].pipeline.keywords
+        # A column has one shape, so redaction is an option for all rows.
+        self.keywords = tuple(keyword for keyword in FAMILY[task].pipeline.keywords if keyword != "redact")
         if unknown := self.columns.keys() - set(self.keywords):
             raise ValueError(f"columns= maps keywords to columns, and {min(unknown)!r} is no keyword of {task}.")
 
@@ -58,7 +59,7 @@ class Predictor:
         """Take a dict of columns, a DataFrame or an Arrow table. Return its columns and the two new ones."""
         given = dict(zip(batch.column_names, batch.columns, strict=True)) if isinstance(batch, pa.Table) else batch
         outcomes = self.pipeline.try_each(self._requests(given))
-        kind = _arrow_type(RESULTS[self.task])
+        kind = _arrow_type(Redaction if self.options.get("redact") else RESULTS[self.task])
         results = [None if isinstance(outcome, Exception) else _fitted(outcome, kind) for outcome in outcomes]
         errors = [_text(without_password(outcome)) if isinstance(outcome, Exception) else None for outcome in outcomes]
         added = {self.output: TypedList(results, kind), "error": TypedList(errors, pa.string())}

@@ -20,7 +20,7 @@ except ImportError as error:
 
 from latticework.io.faults import without_password
 from latticework.registry import FAMILY
-from latticework.results import RESULTS
+from latticework.results import RESULTS, Redaction
 from latticework.serving.cohere import CohereRequest, CohereResponse, from_cohere, to_cohere
 from latticework.serving.config import Config, describe
 from latticework.serving.guard import Guard
@@ -76,10 +76,9 @@ def create_app(service: Service, api_key: str | None = None, hosts: Collection[s
 
 def _add_task(app: FastAPI, service: Service, task: str) -> None:
     schema, member = REQUESTS[task], FAMILY[task]
+    result = RESULTS[task] | Redaction if "redact" in schema.model_fields else RESULTS[task]
 
-    @app.post(
-        f"/{task}", name=task, description=member.config.summary, response_model=RESULTS[task], responses=REFUSALS
-    )
+    @app.post(f"/{task}", name=task, description=member.config.summary, response_model=result, responses=REFUSALS)
     async def answer(request: Annotated[schema | str, Body()]) -> Response:  # type: ignore[valid-type]
         with _refusing_mistakes():
             checked = schema(**{member.pipeline.keywords[0]: request}) if isinstance(request, str) else request

@@ -26,9 +26,19 @@ class Passage(BaseModel):
     text: str
 
 
+class LexiconEntry(Closed):
+    type: str | None = None
+    id: str | int | None = None
+    aliases: list[str] | None = None
+    mode: Literal["hint", "force", "block"] | None = None
+    ignore_case: bool | None = None
+
+
 class NerRequest(Closed):
     text: str
-    lexicon: Name | dict[str, str | None] | list[str | TypedWord] | None = None
+    lexicon: Name | dict[str, str | LexiconEntry | None] | list[str | TypedWord] | None = None
+    types: str | list[str] | None = None
+    redact: bool | None = None
 
 
 class SqlRequest(Closed):

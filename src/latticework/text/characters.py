@@ -31,6 +31,11 @@ def fold_width(text: str) -> str:
     return text.translate(_FOLDS)
 
 
+def fold_case(text: str) -> str:
+    """Make all letters small. İ is the one letter whose small form is two, and a final Σ is like any other."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
 def splits_word(text: str, position: int) -> bool:
     """Tell whether a cut before `position` of a folded text would fall inside a Latin word or a number."""
     if not 0 < position < len(text):

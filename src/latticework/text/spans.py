@@ -24,6 +24,25 @@ def longest_first(spans: Iterable[Span], length: int) -> list[Span]:
     return sorted(kept)
 
 
+def covering(spans: Iterable[Span]) -> list[Span]:
+    """Return disjoint spans, in reading order, that cover all that these do: each keeps what no earlier one has."""
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        covered_up_to = kept[-1].end if kept else 0
+        if span.end > covered_up_to:
+            kept.append(span._replace(start=max(span.start, covered_up_to)))
+    return kept
+
+
+def masked(text: str, spans: Iterable[Span]) -> str:
+    """Replace each of the ordered, disjoint `spans` by its label in brackets."""
+    parts, position = [], 0
+    for span in spans:
+        parts += [text[position : span.start], f"[{span.label}]"]
+        position = span.end
+    return "".join(parts) + text[position:]
+
+
 def overlapping(spans: Sequence[Span], start: int, end: int) -> Sequence[Span]:
     """Return those of the ordered, disjoint `spans` that reach into `start:end`."""
     return spans[bisect_right(spans, start, key=attrgetter("end")) : bisect_left(spans, end, key=attrgetter("start"))]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 OUTSIDE = "O"
+ANY_TYPE = "*"  # the label of a user's entry whose own type the model has not learnt
 
 
 class Entity(NamedTuple):

@@ -23,6 +23,7 @@ from latticework.training.task import Task, TrainingData
 logger = logging.getLogger(__name__)
 
 MATCHED_SENTENCES = 500
+SURE = 0.9  # the score of an entity that the model may teach itself
 MSRA_LABELS = {"NR": "PER", "NS": "LOC", "NT": "ORG"}  # its test file names them otherwise than its training file
 
 
@@ -33,6 +34,8 @@ class FlatTask(Task[FlatPipeline]):
     Args:
         lexicon: A user's entries. They are passed when scoring, and a model that is trained keeps them.
         rates, extra_names: How training varies the sentences.
+        keep_labels: Whether a trained model keeps its labels beside the data's. Text that the data leaves unmarked may
+            then be any of them, and only the data's labels are scored.
     """
 
     member = LATTICE_NER
@@ -41,24 +44,40 @@ class FlatTask(Task[FlatPipeline]):
     lexicon: Lexicon | None = None
     rates: Rates = field(default_factory=Rates)
     extra_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    keep_labels: bool = False
 
     def read(self, path: StrPath) -> Dataset:
         return read_ner(path)
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> FlatPipeline:
+        if self.keep_labels:
+            raise ValueError("A new model has no labels to keep: --keep-labels needs a trained one to start from.")
         shipped = self.member.load(device="cpu")
         words = WordVectors(shipped.tokenizer.dictionary, shipped.model.word_embeddings.words.weight.detach())
         return new_flat(train["text"], labels_of(train), words, backbone)
 
     def adapt(self, trained: FlatPipeline, train: Dataset) -> FlatPipeline:
-        return adapt_flat(trained, train["text"], labels_of(train), _renamed_labels(trained, train))
+        config, labels = trained.model.config, labels_of(train)
+        if self.keep_labels:
+            defaults = sorted({*(config.default_types or config.entity_types), *labels})
+            labels = sorted({*config.entity_types, *labels})
+            return adapt_flat(trained, train["text"], labels, default_types=defaults, kept_types=config.entity_types)
+        if lost := [label for label in config.entity_types if label not in labels]:
+            logger.warning(
+                "The new model will tag only %s, and no longer %s. To keep those, give --keep-labels.",
+                ", ".join(labels),
+                ", ".join(lost),
+            )
+        return adapt_flat(trained, train["text"], labels, _renamed_labels(trained, train))
 
     def prepare(self, pipeline: FlatPipeline, train: Dataset) -> TrainingData:
         if self.lexicon is not None:
             pipeline.tokenizer.add_words(self.lexicon)
-        pieces = [piece for sentence in _without_overlaps(sentences_of(train)) for piece in _cut_to_size(sentence)]
+        pieces = [piece for sentence in _without_overlaps(sentences_of(train)) for piece in cut_to_size(sentence)]
+        kept = pipeline.model.config.kept_types
+        pieces = _with_sure_entities(pipeline, pieces, kept) if kept else pieces
         augmenter = Augmenter(pieces, pipeline.tokenizer, self.rates, self.extra_names)
-        examples = to_dataset(pieces).with_transform(augmenter)
+        examples = to_dataset(pieces).add_column("unmarked", [kept] * len(pieces)).with_transform(augmenter)
         return TrainingData(examples, [len(text) for text, _ in pieces], pipeline.collator())
 
     def check(self, pipeline: FlatPipeline, data: Dataset) -> None:
@@ -66,9 +85,14 @@ class FlatTask(Task[FlatPipeline]):
 
     def score(self, pipeline: FlatPipeline, data: Dataset) -> dict[str, Any]:
         references = self._references(pipeline, data)
+        marked = {entity["label"] for entities in references for entity in entities}
+        config = pipeline.model.config
+        unasked = set(config.entity_types) - set(config.default_types or config.entity_types)
+        unscored = (set(config.kept_types) if self.keep_labels else unasked) - marked
+        types = self._known_types(pipeline) - unscored or None
         predictions = [
             [{"start": entity["start"], "end": entity["end"], "label": entity["entity_group"]} for entity in entities]
-            for entities in pipeline(data["text"], lexicon=self.lexicon)
+            for entities in pipeline(data["text"], lexicon=self.lexicon, types=types)
         ]
         return dict(SpanF1().compute(predictions=predictions, references=references))
 
@@ -81,9 +105,13 @@ class FlatTask(Task[FlatPipeline]):
             "weight_decay": 0.05,
         }
 
+    def _known_types(self, pipeline: FlatPipeline) -> set[str]:
+        listed = pipeline.tokenizer.user_lexicon.types | (self.lexicon.types if self.lexicon else set())
+        return listed | set(pipeline.tokenizer.entity_types)
+
     def _references(self, pipeline: FlatPipeline, data: Dataset) -> list[list[dict[str, Any]]]:
         """Return each text's entities under the pipeline's names for their labels."""
-        known = {*pipeline.tokenizer.entity_types, *(self.lexicon.examples if self.lexicon else ())}
+        known = self._known_types(pipeline)
         renamed = {label: usual for label, usual in MSRA_LABELS.items() if label not in known and usual in known}
         references = [
             [entity | {"label": renamed.get(entity["label"], entity["label"])} for entity in entities]
@@ -108,7 +136,7 @@ def labels_of(data: Dataset) -> list[str]:
 def _renamed_labels(trained: FlatPipeline, data: Dataset) -> dict[str, str]:
     """Find the new labels that mostly lie where the model sees one of its own, as COMPANY may where it sees ORG."""
     new = set(labels_of(data)) - set(trained.tokenizer.entity_types)
-    sample = [one for one in sentences_of(data) if any(entity.label in new for entity in one[1])]
+    sample = [(text, entities) for text, entities in sentences_of(data) if new & {entity.label for entity in entities}]
     sample = sample[:: len(sample) // MATCHED_SENTENCES + 1]
     votes: dict[str, Counter[str | None]] = defaultdict(Counter)
     for (_, entities), found in zip(sample, trained([text for text, _ in sample]), strict=True):
@@ -119,6 +147,19 @@ def _renamed_labels(trained: FlatPipeline, data: Dataset) -> dict[str, str]:
         label: max(votes[label], key=lambda old: old is not None and votes[label][old]) for label in new & votes.keys()
     }
     return {label: old for label, old in best.items() if old and votes[label][old] >= votes[label].total() / 4}
+
+
+def _with_sure_entities(trained: FlatPipeline, corpus: list[Sentence], labels: Sequence[str]) -> list[Sentence]:
+    """Mark what the model is sure of in the unmarked text. Nothing else would hold it to what it knows there."""
+    completed = []
+    for (text, entities), found in zip(corpus, trained([text for text, _ in corpus], types=labels), strict=True):
+        marked = [Span(*entity, 1.0) for entity in entities]
+        sure = [
+            Entity(entity["start"], entity["end"], entity["entity_group"]) for entity in found if entity["score"] > SURE
+        ]
+        added = [entity for entity in sure if not overlapping(marked, entity.start, entity.end)]
+        completed.append((text, sorted(entities + added)))
+    return completed
 
 
 def _without_overlaps(corpus: list[Sentence]) -> list[Sentence]:
@@ -132,7 +173,7 @@ def _without_overlaps(corpus: list[Sentence]) -> list[Sentence]:
     return flat
 
 
-def _cut_to_size(sentence: Sentence) -> Iterator[Sentence]:
+def cut_to_size(sentence: Sentence) -> Iterator[Sentence]:
     """Cut a long text into windows, at a sentence's end where there is one, and never inside an entity."""
     text, entities = sentence
     spans = [Span(*entity, 1.0) for entity in entities]

@@ -14,6 +14,7 @@ from latticework.io.files import StrPath
 from latticework.lattice_ner import FlatModel, FlatPipeline, FlatTokenizer
 from latticework.modeling.flat import EMBEDDING_STD
 from latticework.structures.lexicon.dictionary import Dictionary
+from latticework.structures.lexicon.entries import HINT
 from latticework.text.characters import fold_width
 from latticework.tokenization.flat import SPECIAL_TOKENS, bigrams_of
 
@@ -31,6 +32,7 @@ def new_flat(
     entity_types: Sequence[str],
     words: WordVectors,
     backbone: StrPath | None = None,
+    open_hints: bool = False,
     **settings: Any,
 ) -> FlatPipeline:
     """Make an untrained FLAT whose embeddings start from `words`. `settings` are fields of `FlatConfig`."""
@@ -41,8 +43,8 @@ def new_flat(
     bigrams = [bigram for bigram, count in counts.most_common(MAX_BIGRAMS) if count > 1]
 
     encoder = None if backbone is None else AutoModel.from_pretrained(backbone, trust_remote_code=False)
-    encoder_tokenizer = None if backbone is None else _encoder_tokenizer(backbone)
-    tokenizer = FlatTokenizer.create(entity_types, characters, bigrams, dictionary, encoder_tokenizer)
+    encoder_tokenizer = None if backbone is None else load_encoder_tokenizer(backbone)
+    tokenizer = FlatTokenizer.create(entity_types, characters, bigrams, dictionary, encoder_tokenizer, open_hints)
     config = FlatConfig(
         **_sizes(tokenizer),
         word_vocab_size=len(vectors),
@@ -60,41 +62,81 @@ def new_flat(
 
 
 def adapt_flat(
-    trained: FlatPipeline, texts: Iterable[str], entity_types: Sequence[str], renamed: Mapping[str, str] | None = None
+    trained: FlatPipeline,
+    texts: Iterable[str],
+    entity_types: Sequence[str],
+    renamed: Mapping[str, str] | None = None,
+    **settings: Any,
 ) -> FlatPipeline:
     """Replace the labels and add the characters of `texts`, keeping every weight that still has a meaning.
 
     Args:
         renamed: For new labels, the old ones that they start from.
+        settings: Fields of `FlatConfig` to change.
     """
-    old, renamed = trained.tokenizer, renamed or {}
+    old = trained.tokenizer
     known = sorted(old.character_ids, key=old.character_ids.__getitem__)
-    new_characters = sorted(set(old.fold("".join(texts))) - set(known))
+    characters = known + sorted(set(old.fold("".join(texts))) - set(known))
     tokenizer = FlatTokenizer.create(
-        entity_types, known + new_characters, list(old.bigram_ids), old.dictionary, old.encoder_tokenizer
+        entity_types, characters, list(old.bigram_ids), old.dictionary, old.encoder_tokenizer, old.open_hints
     )
-    tokenizer.add_words({word: kind if kind in entity_types else None for word, kind in old.user_lexicon.items()})
-    model = FlatModel(FlatConfig.from_dict(trained.model.config.to_dict() | _sizes(tokenizer)))
-
-    # For each row of the new model, the old row to start from.
-    characters = [*range(len(known)), *map(old.character_id, new_characters)]
-    kinds = [
-        (who, renamed.get(kind, kind) if who == "user" and kind else kind) for who, kind in tokenizer.word_type_ids
+    for_new_labels = [
+        record if record["mode"] != HINT or tokenizer.takes_hint(record["type"]) else record | {"type": None}
+        for record in old.user_lexicon.records()
     ]
-    word_types = [old.word_type_ids.get(kind, old.word_type_ids["user", None]) for kind in kinds]
-    old_tags, tags = trained.model.config.tags, [tag[:2] + renamed.get(tag[2:], tag[2:]) for tag in model.config.tags]
-    kept = [index for index, tag in enumerate(tags) if tag in old_tags]
-    origins = [old_tags.index(tags[index]) for index in kept]
+    tokenizer.add_words(for_new_labels)
+    return transplant(trained, tokenizer, renamed or {}, **{"default_types": None, "kept_types": []} | settings)
 
-    weights, fresh = trained.model.state_dict(), model.state_dict()
-    weights["character_embeddings.characters.weight"] = weights["character_embeddings.characters.weight"][characters]
-    weights["word_embeddings.types.weight"] = weights["word_embeddings.types.weight"][word_types]
-    for name in ("classifier.weight", "classifier.bias"):
-        fresh[name] *= FRESH_SCALE
-        fresh[name][kept] = weights[name][origins]
-    fresh["crf.transitions"][torch.tensor(kept)[:, None], kept] = weights["crf.transitions"][origins][:, origins]
-    model.load_state_dict(weights | {name: fresh[name] for name in fresh if name.startswith(("classifier.", "crf."))})
+
+def transplant(
+    trained: FlatPipeline, tokenizer: FlatTokenizer, renamed: Mapping[str, str], **settings: Any
+) -> FlatPipeline:
+    """Move a trained network under another tokenizer.
+
+    Args:
+        renamed: For new labels and word types, the old ones that they start from.
+        settings: Fields of `FlatConfig` to change. Weights that they add start as in a new model.
+    """
+    old = trained.tokenizer
+    model = FlatModel(FlatConfig.from_dict(trained.model.config.to_dict() | _sizes(tokenizer) | settings))
+    weights = model.state_dict() | trained.model.state_dict()
+
+    characters = sorted(tokenizer.character_ids, key=tokenizer.character_ids.__getitem__)
+    bigrams = [old.bigram_ids.get(bigram, UNKNOWN_ID) for bigram in tokenizer.bigram_ids]
+    old_rows = {
+        "character_embeddings.characters.weight": [old.character_id(character) for character in characters],
+        "character_embeddings.bigrams.weight": [*range(len(SPECIAL_TOKENS)), *bigrams],
+        "word_embeddings.types.weight": [_old_word_type(old, *kind, renamed) for kind in tokenizer.word_type_ids],
+    }
+    for name, rows in old_rows.items():
+        weights[name] = weights[name][rows]
+    model.load_state_dict(weights | _tag_weights(trained.model, model, renamed))
     return FlatPipeline(model=model, tokenizer=tokenizer, device="cpu")
+
+
+def _old_word_type(old: FlatTokenizer, source: str, word_type: str | None, renamed: Mapping[str, str]) -> int:
+    """Return the old row of a word type, or else that of the type that it starts from, or else that of no type."""
+    candidates = [(source, word_type), (source, renamed.get(word_type or "")), (source, None)]
+    return next(old.word_type_ids[kind] for kind in candidates if kind in old.word_type_ids)
+
+
+def _tag_weights(trained: FlatModel, model: FlatModel, renamed: Mapping[str, str]) -> dict[str, Tensor]:
+    """Return the classifier and the transitions for `model`, with those of `trained` for each tag that it has."""
+    old_tags = trained.config.tags
+    origins = {}
+    for index, tag in enumerate(model.config.tags):
+        role, label = tag[:2], tag[2:]
+        origin = tag if tag in old_tags else role + renamed.get(label, label)
+        if origin in old_tags:
+            origins[index] = old_tags.index(origin)
+    rows, old_rows = torch.tensor(list(origins)), torch.tensor(list(origins.values()))
+
+    old, new = trained.state_dict(), model.state_dict()
+    weights = {name: new[name] * FRESH_SCALE for name in ("classifier.weight", "classifier.bias", "crf.transitions")}
+    weights["classifier.weight"][rows] = old["classifier.weight"][old_rows]
+    weights["classifier.bias"][rows] = old["classifier.bias"][old_rows]
+    weights["crf.transitions"][rows[:, None], rows] = old["crf.transitions"][old_rows[:, None], old_rows]
+    return weights
 
 
 @torch.no_grad()
@@ -106,7 +148,9 @@ def set_embeddings(embeddings: Tensor, ids: list[int], vectors: Tensor) -> None:
 
 def _sizes(tokenizer: FlatTokenizer) -> dict[str, Any]:
     return {
+        "format_version": FlatConfig.newest_format,
         "entity_types": tokenizer.entity_types,
+        "open_hints": tokenizer.open_hints,
         "vocab_size": len(tokenizer.character_ids),
         "bigram_vocab_size": len(SPECIAL_TOKENS) + len(tokenizer.bigram_ids),
         "num_word_types": len(tokenizer.word_type_ids),
@@ -120,7 +164,7 @@ def _start_from(words: WordVectors, vocabulary: Mapping[str, int], embeddings: T
     set_embeddings(embeddings, list(rows), words.vectors[list(rows.values()), : embeddings.size(1)])
 
 
-def _encoder_tokenizer(backbone: StrPath) -> Tokenizer:
+def load_encoder_tokenizer(backbone: StrPath) -> Tokenizer:
     pretrained = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
     tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
     tokenizer.no_padding()

@@ -14,7 +14,7 @@ class Dictionary:
     """The words that a model was trained with. All are folded, in width and by `variants`.
 
     Args:
-        types: Each word's part of speech, or `None`. Words of two or more characters join the lattice.
+        types: Each word's part of speech or kind of name, or `None`. Those of two or more characters join the lattice.
         ids: Each word's row in the model's word embeddings. Similar words may share a row.
         variants: Characters that the model reads as another, such as traditional ones as simplified.
     """
@@ -24,7 +24,7 @@ class Dictionary:
     variants: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def index(self) -> WordIndex:
+    def index(self) -> WordIndex[str | None]:
         return WordIndex(self.types, min_length=2)
 
     def fold_variants(self, text: str) -> str:

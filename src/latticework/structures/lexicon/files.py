@@ -3,20 +3,23 @@
 import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from latticework.io.faults import reject
 from latticework.io.files import suffix_of
 from latticework.io.sheets import TableSource, read_content, separator_of
-from latticework.io.tables import MAX_TITLE, Row, read_rows
+from latticework.io.tables import Row, read_rows
+from latticework.structures.lexicon.columns import Header, find_columns, is_header
 
-WORD_HEADERS = {"word", "words", "term", "name", "entry", "entity", "text", "词", "词语", "词条", "名称"}
-TYPE_HEADERS = {"type", "label", "tag", "category", "类型", "类别", "标签", "词性"}
-JIEBA_NAMES = {"nr": "PER", "nrt": "PER", "nrfg": "PER", "ns": "LOC", "nt": "ORG"}
-JIEBA_TAG = re.compile(r"[a-z]|[a-z]g|a[dn]|df|mq|n[rstz]|nrt|nrfg|r[rz]|u[djlvz]|v[dinq]|eng")
+JIEBA_NAMES = {"nr": "PER", "ns": "LOC", "nt": "ORG", "nw": "WORK"}  # by a tag's first letters; HanLP's are alike
+JIEBA_TAG = re.compile(
+    r"[a-z]|[a-z]g|a[dn]|df|mq|n[rstzw]|nr[tfj12]|nrfg|nsf|nt[cohsu]|ntc[bfh]|r[rz]|u[djlvz]|v[dinq]|eng"
+)
 CAPITALS = re.compile(r"[A-Z][A-Z._-]+")
 FREQUENCY = re.compile(r"\d[^A-Za-z]*|\d{3}.*")  # also a mistyped one, such as 125472s; but 3C is a type
 CHINESE = re.compile("[\u4e00-\u9fff]")
 TYPED_BY_HAND = re.compile(rf"(.*{CHINESE.pattern})[\s,;:，；：]+({CAPITALS.pattern})")  # with any sign between
+SLASHED = re.compile(rf"(.*{CHINESE.pattern}.*|.+(?=/(?:PER|LOC|ORG)$))/([A-Z]{{3,}}|n[rstzw]?)")  # as in LAC's lists
 COMMENT = re.compile("^# .*", re.MULTILINE)
 
 
@@ -29,10 +32,11 @@ def read_lexicon(path: TableSource, encoding: str | None = None) -> Iterable[obj
         return _read_json(content, path)
     else:
         rows = _split(COMMENT.sub("", content), path)
-    entries = []
-    for number, row in _below_header(rows):
+    header, body = find_columns(rows, path)
+    entries: list[object] = []
+    for number, row in body:
         try:
-            entries.append(_entry(row))
+            entries.append(_entry(row) if header is None else _record(row, header))
         except ValueError as error:
             reject(path, number, error)
     return entries
@@ -49,20 +53,34 @@ def _read_json(text: str, path: object) -> Iterable[object]:
 
 
 def _entry(row: list[str]) -> tuple[str, str | None]:
-    """Pick word and type from a row. jieba's parts of speech become PER, LOC, ORG or no type."""
-    typed = TYPED_BY_HAND.fullmatch(row[0]) if len(row) == 1 else None
+    """Pick word and type from a row that has no header."""
+    typed = (TYPED_BY_HAND.fullmatch(row[0]) or SLASHED.fullmatch(row[0])) if len(row) == 1 else None
     word, *others = typed.groups() if typed else row
     types = [field for field in others if field and not FREQUENCY.fullmatch(field)]
-    if "\n" in word or (word.startswith('"') and word.count('"') == 1):
-        raise ValueError("a quotation mark opens here and does not close.")
-    if not word or len(types) > 1:
+    if len(types) > 1:
         raise ValueError(
             f"expected a word, then at most a frequency and a type, not {row}. "
             "A header with the columns 'word' and 'type' allows any layout."
         )
-    if not types:
-        return word, None
-    return word, JIEBA_NAMES.get(types[0]) if JIEBA_TAG.fullmatch(types[0]) else types[0]
+    return _checked_word(word), _entity_type(types[0]) if types else None
+
+
+def _record(row: list[str], header: Header) -> dict[str, Any]:
+    record = header.read(row)
+    return record | {"word": _checked_word(record["word"]), "type": _entity_type(record["type"] or "")}
+
+
+def _checked_word(word: str) -> str:
+    if not word:
+        raise ValueError("the word is missing.")
+    if "\n" in word or (word.startswith('"') and word.count('"') == 1):
+        raise ValueError("a quotation mark opens here and does not close.")
+    return word
+
+
+def _entity_type(tag: str) -> str | None:
+    """jieba's parts of speech become labels, or no type."""
+    return JIEBA_NAMES.get(tag[:2]) if JIEBA_TAG.fullmatch(tag) else tag
 
 
 def _split(text: str, path: object) -> list[Row]:
@@ -85,22 +103,23 @@ def _split_at_spaces(lines: list[str]) -> list[Row]:
 
 
 def _join_word(fields: list[str], typed: bool) -> list[str]:
+    if is_header(fields):
+        return fields
     word, *rest = fields
-    if word.lower() in WORD_HEADERS and rest and rest[-1].lower() in TYPE_HEADERS:
-        return [word, rest[-1]]
-    types = [rest.pop()] if rest and (typed or CAPITALS.fullmatch(rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])) else []
-    if rest and rest[-1].isdigit() and (not word.isascii() or (types and types[0].islower())):
+    types = []
+    while len(rest) > 1 and rest[-1].isdigit() and _is_tag(rest[-2], word):  # HanLP's pairs of tag and frequency
+        types, rest = [rest[-2]], rest[:-2]
+    if types:
+        return [" ".join([word, *rest]), *types]
+
+    if rest and (typed or CAPITALS.fullmatch(rest[-1]) or JIEBA_TAG.fullmatch(rest[-1])):
+        types = [rest.pop()]
+    is_chinese = not "".join([word, *rest]).isascii()
+    has_jieba_tag = bool(types) and types[0].islower()
+    if rest and rest[-1].isdigit() and (is_chinese or has_jieba_tag):
         rest.pop()  # a frequency; but the 15 of iPhone 15 is none
     return [" ".join([word, *rest]), *types]
 
 
-def _below_header(rows: list[Row]) -> list[Row]:
-    """If a header stands in the first rows, return the word and type columns below it; otherwise all rows."""
-    for place, (_, row) in enumerate(rows[: MAX_TITLE + 1]):
-        columns = [
-            column for names in (WORD_HEADERS, TYPE_HEADERS) for column, name in enumerate(row) if name.lower() in names
-        ]
-        if any(name.lower() in WORD_HEADERS for name in row) and (len(columns) > 1 or place == 0):
-            body = rows[place + 1 :]
-            return [(number, [row[column] if column < len(row) else "" for column in columns]) for number, row in body]
-    return [row for row in rows if row[0]]  # a DataFrame's column names are no entry
+def _is_tag(field: str, word: str) -> bool:
+    return bool(JIEBA_TAG.fullmatch(field) or (field in JIEBA_NAMES.values() and not word.isascii()))
