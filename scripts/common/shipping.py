@@ -3,18 +3,20 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file, save_file
 
 from latticework.registry import Member
 
 HAND_WRITTEN = {".md", ".txt"}  # the model card, and licences
 
 
-def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> None:
+def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None, frozen: Collection[str] = ()) -> None:
     """Replace the shipped weights and tokenizer, and leave the model card as it is.
 
     The weights are stored in half precision but load in single, which is several times faster on a CPU. The copies of
@@ -22,6 +24,7 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> 
 
     Args:
         backbone: The repository of a frozen backbone. The checkpoint then holds its name and hash, not its weights.
+        frozen: The tensors that training leaves as they are. They get a file of their own, which git then stores once.
     """
     pipeline = member.load(checkpoint, device="cpu")
     weights, settings = pipeline.model.half().state_dict(), {"dtype": "float32"}
@@ -34,6 +37,8 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> 
     with TemporaryDirectory() as folder:
         pipeline.model.save_pretrained(folder, state_dict=weights, max_shard_size="45MB")
         pipeline.tokenizer.save_pretrained(folder)
+        if frozen:
+            _reshard(Path(folder), frozen)
         for path in member.shipped.iterdir():
             if path.suffix not in HAND_WRITTEN:
                 path.unlink()
@@ -46,3 +51,15 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None) -> 
     for part in [config, *(value for value in config.values() if isinstance(value, dict) and "dtype" in value)]:
         part["dtype"] = settings["dtype"]
     config_file.write_text(json.dumps(config | settings, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+def _reshard(folder: Path, frozen: Collection[str]) -> None:
+    weights = {}
+    for shard in list(folder.glob("*.safetensors")):
+        weights |= {name: tensor.clone() for name, tensor in load_file(shard).items()}
+        shard.unlink()
+    files = {name: f"model-0000{1 if name in frozen else 2}-of-00002.safetensors" for name in sorted(weights)}
+    for file in set(files.values()):
+        save_file({name: weights[name] for name in files if files[name] == file}, folder / file, {"format": "pt"})
+    index = {"metadata": {"total_size": sum(tensor.nbytes for tensor in weights.values())}, "weight_map": files}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index, indent=2) + "\n", encoding="utf-8")

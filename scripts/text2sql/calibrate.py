@@ -11,7 +11,7 @@ from latticework import ShadowGnnPipeline
 from latticework.metrics.sql_execution import execution_match
 from latticework.registry import TEXT2SQL
 from latticework.training.calibration import Judged, fit_calibration, judge_candidates
-from latticework.training.shadowgnn import requests_of
+from latticework.training.shadowgnn import prepare_encoder, requests_of
 from scripts.common.shipping import ship
 from scripts.text2sql import business, spider
 
@@ -59,7 +59,12 @@ def main(
         print(f"held-out {name}: {100 * kept:.1f} answered rightly, {100 * right:.1f} without refusals")
     sql.save_pretrained(checkpoint)
     if install:
-        ship(TEXT2SQL, checkpoint)
+        prepare_encoder(sql.model)
+        ship(
+            TEXT2SQL,
+            checkpoint,
+            frozen=[name for name, weight in sql.model.named_parameters() if not weight.requires_grad],
+        )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from latticework.training.task import TrainingData
 from scripts.text2sql import business, spider
 from scripts.text2sql.variation import Variation
 
+SPIDER_REPEATS = 3  # in an epoch; with fewer, the business questions crowd out its kinds of query
+
 
 @dataclass
 class Recipe(ShadowGnnTask):
@@ -59,7 +61,7 @@ def main(
     logging.disable_progress_bar()
     task = Recipe()
     train, held_out = business.train_and_held_out()
-    train += spider.training_examples()
+    train += SPIDER_REPEATS * spider.training_examples()
     sample = [example for example in held_out if example["query"] and example["wording"] != "other"][::10]
     settings: dict[str, Any] = {"num_train_epochs": 100, "per_device_train_batch_size": 32, "bf16": bf16}
     settings |= {"learning_rate": learning_rate, "ignore_data_skip": True}

@@ -12,12 +12,14 @@ from latticework.tokenization.collators.shadowgnn import read_target
 from latticework.training.shadowgnn import Batch
 from scripts.common.corpus_folder import corpus_folder
 from scripts.text2sql.business import Example, opened
+from scripts.text2sql.flags import flag_question
 from scripts.text2sql.spider import read_split
 
 WITH_DEFINITIONS = 0.4  # of the business questions that do not need them
 REWORDED = 0.15  # of Spider's are drawn in Spider-Syn's wording
 DESCRIBED = 0.15  # of Spider's read its cleaned names in place of the raw ones
 CASUAL = 0.12  # lose their capitals, quotation marks and final sign
+FLAGS = 0.03  # of the business questions give way to one about a flag
 OFF_TOPIC = 0.006
 SMALL_TALK = """
     Will it rain tomorrow?|Tell me a joke.|Who are you?|What time is it?|hello|How do I bake bread?|Thanks a lot!|
@@ -61,6 +63,8 @@ class Variation:
             question = self.rewordings[question] if random.random() < REWORDED else question
         else:
             database = opened(path, example["defined"] or random.random() < WITH_DEFINITIONS)
+            if random.random() < FLAGS:
+                question, query = flag_question(database) or (question, query)
         if random.random() < OFF_TOPIC:
             question, query = self.foreign_question(database), ""
         if random.random() < CASUAL:
