@@ -183,6 +183,8 @@ def _verified_result(request: SqlRequest, verified: Verified) -> dict[str, Any]:
     changes = "".join(f", with {new} for {old}" for old, new in verified.changes)
     explanation = f"The verified query for {verified.example.question!r}{changes}."
     result = _blank_result() | {"sql": sql, "score": 1.0, "explanation": explanation}
+    if verified.may_be_stale:
+        result["message"] = "The example's query has fixed dates, which may no longer be the period that is asked for."
     return result | _execute(request, verified.sql) if request.execute else result
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from latticework.pipelines.decoding.oddities import loose_columns, repeated_rows, split_groups, summed_dates
 from latticework.pipelines.decoding.search import Parse
 from latticework.sql.constructs.statement import Statement
 from latticework.sql.dialects import write_sql
@@ -68,7 +69,7 @@ def weigh(parses: Sequence[Parse], reading: Reading, gaps: Sequence[float] = ())
 def _candidate(
     statement: Statement, sql: str, answerable: float, reading: Reading, value_words: list[int]
 ) -> Candidate:
-    question = reading.question
+    question, schema = reading.question, reading.scope.schema
     nodes, literals = nodes_of(statement), list(literals_of(statement))
     spans = [(_words(literal, reading), column_of(test), literal.value) for literal, test in literals]
     spans = [span for span in spans if span[0]]
@@ -79,10 +80,9 @@ def _candidate(
     unused = [word for word in value_words if word not in covered]
     doubts = [remark for literal in literals if (remark := doubt(*literal, question))]
     substitutions = [remark for literal in literals if (remark := substitution(*literal, question))]
+    repeats = list(dict.fromkeys(repeated_rows(statement, schema)))
     named = {link.first for link in question.links if link.match == "exact"}
-    defined = {
-        link.first for link in question.links if link.match == "exact" and link.node in reading.scope.schema.formulas
-    }
+    defined = {link.first for link in question.links if link.match == "exact" and link.node in schema.formulas}
     linked = {link.node for link in question.links if link.match != "in range"}
     periods = [range(first, mention.last + 1) for first, mention in question.periods.items()]
     cells = [literal for literal, _ in literals if isinstance(literal.source, Cell)]
@@ -90,13 +90,18 @@ def _candidate(
         "unused_values": sum(word - 1 not in unused for word in unused),
         "unused_names": len(named - covered),
         "unused_definitions": len(defined - covered),
+        "unused_parts": len({link.first for link in question.links if link.match == "partial"} - covered),
         "unused_periods": sum(covered.isdisjoint(words) for words in periods),
         "unnamed_columns": sum(isinstance(node, Column) for node in nodes_of(statement, with_keys=False) - linked),
         "implied_values": sum(not _words(literal, reading) for literal in cells),
+        "repeated_rows": len(repeats),
+        "summed_dates": summed_dates(statement, schema),
+        "loose_columns": loose_columns(statement, schema),
+        "split_groups": split_groups(statement, question.database),
         "doubtful_values": len(doubts),
         "repeated_values": len(spans) - len({words[0] for words, _, _ in spans}),
     }
-    remarks = doubts + substitutions
+    remarks = doubts + substitutions + repeats
     return Candidate(statement, sql, [*links, *values], values, unused, remarks, dict(evidence), answerable)
 
 

@@ -9,7 +9,7 @@ from latticework.sql.choices import OutsideGrammarError
 from latticework.sql.dialects import write_sql
 from latticework.sql.grammar import explain
 from latticework.sql.tree import Expression, find_all
-from tests.support.sql import LENDER, LENDER_DEFINITIONS, database_of, random_statement, round_trip, rows_of
+from tests.support.sql import LENDER, LENDER_DEFINITIONS, corrected, database_of, random_statement, round_trip, rows_of
 
 MONTH = "strftime('%Y-%m', issued_on)"
 BORROWED = "FROM loans l JOIN borrowers b ON b.id = l.borrower_id"
@@ -70,6 +70,11 @@ IDIOMS = [
         "SELECT t.id, count(l.id) FROM teams t LEFT JOIN loans l ON l.team_id = t.id "
         "AND l.issued_on BETWEEN '2025-01-01' AND '2025-12-31' GROUP BY t.id",
         [[1, 1], [2, 0], [3, 1], [4, 0]],
+    ),
+    (
+        "without loans",
+        "SELECT b.name FROM borrowers b LEFT JOIN loans l ON l.borrower_id = b.id WHERE l.id IS NULL",
+        [["Quay Hostel"]],
     ),
     (
         "under Team Cedar",
@@ -157,12 +162,31 @@ def test_a_gold_query_is_read_by_the_definitions_that_its_question_names(defined
         ("which", "SELECT upper(name) FROM teams", "nothing like"),
         ("which", "SELECT sum(name) FROM teams", "does not allow"),
         ("which", "SELECT id FROM loans l WHERE loss = (SELECT max(loss) FROM loans WHERE team_id = l.team_id)", "key"),
+        ("which", "SELECT issued_on, sum(loss) OVER (ORDER BY id) FROM loans", "nothing like"),
+        ("which", "SELECT id FROM loans ORDER BY closed_on DESC NULLS FIRST", "nothing like"),
+        (
+            "over 99",
+            "SELECT team_id, 100.0 * count(*) / (SELECT count(*) FROM loans) FROM loans WHERE id > 99 GROUP BY 1",
+            "no rows",
+        ),
         ("which", "DELETE FROM loans", "only queries"),
     ],
 )
 def test_a_gold_query_is_never_bent(lender, question, query, cause):
     with pytest.raises(OutsideGrammarError, match=cause):
         round_trip(question, query, lender)
+
+
+def test_the_quickest_is_not_one_that_never_ended(lender):
+    query = "SELECT loan_no FROM loans ORDER BY julianday(closed_on) - julianday(issued_on) LIMIT 1"
+    assert rows_of(corrected("quickest", query, lender), lender) == [["LN-1008"]]
+
+
+@pytest.mark.parametrize(("measure", "counts"), [("sum(closed_on IS NULL)", [1, 1, 2, 0]), ("volume", [1, 3, 4, 0])])
+def test_a_row_without_a_partner_counts_as_none(measure, counts):
+    database = Database(LENDER, metrics={"loans.volume": "count(*)"})
+    query = f"SELECT t.id, {measure} FROM teams t LEFT JOIN loans l ON l.team_id = t.id GROUP BY t.id"
+    assert [count for _, count in rows_of(corrected("with zeroes", query, database), database)] == counts
 
 
 def test_namesakes_are_told_apart_by_keys(tmp_path):

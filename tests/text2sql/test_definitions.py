@@ -93,6 +93,8 @@ def test_a_faulty_definition_is_named(options, message):
         ("SELECT name FROM sqlite_master", "no table sqlite_master"),
         ("SELECT nonsense FROM loans", "no column nonsense"),
         ("SELECT loss AS loss FROM loans", "excluded"),
+        ("SELECT l AS l FROM loans l", "name each column"),
+        ("SELECT c FROM loans t(a, b, c)", "name each column"),
         ("SELECT * FROM loans", "give excluded columns away"),
     ],
 )
@@ -123,6 +125,52 @@ def test_a_verified_example_answers_what_differs_only_in_its_values(untrained, l
 def test_a_verified_example_of_last_month_moves_with_today(untrained, lender):
     result = untrained(EXAMPLES[0]["question"], lender, today="2025-01-10", execute=True)
     assert "'2024-12-01' AND '2024-12-31'" in result["sql"]
+
+
+@pytest.mark.parametrize(
+    ("written", "test", "asked", "new_test"),
+    [
+        (
+            "loans of the last 30 days",
+            "issued_on >= '2024-03-01'",
+            "loans of the last 10 days",
+            "issued_on >= '2025-01-25'",
+        ),
+        ("loans year to date", "issued_on >= '2024-01-01'", "loans year to date", "issued_on >= '2025-01-01'"),
+        (
+            "last month",
+            "issued_on BETWEEN '2024-06-01' AND '2024-06-30 23:59'",
+            "last month",
+            "issued_on BETWEEN '2025-01-01' AND '2025-01-31 23:59'",
+        ),
+        ("loans like pd", "lower(stat_cd) = 'pd'", "loans like CO", "lower(stat_cd) = 'co'"),
+        ("loans over $100", "100.0 * fee_cents > 10000", "loans over $200", None),
+        ("PD loans", "stat_cd IN ('PD', 'AC')", "CO loans", None),
+        ("the first loan", "1 ORDER BY id LIMIT 1", "the third loan", None),
+        ("loans with code = PD", "stat_cd = 'PD'", "loans with code != PD", None),
+        ("loans over $100", "principal > 100", "loans over €100", None),
+    ],
+)
+def test_only_a_whole_value_of_an_example_is_exchanged(untrained, written, test, asked, new_test):
+    database = Database(LENDER, examples=[{"question": written, "query": f"SELECT id FROM loans WHERE {test}"}])
+    result = untrained(asked, database, today=TODAY, min_score=1)
+    assert result["sql"] == (new_test and f"SELECT id FROM loans WHERE {new_test}")
+
+
+def test_an_example_whose_dates_cannot_move_says_so(untrained):
+    example = {"question": "last month", "query": "SELECT id FROM loans WHERE issued_on > '2024-05-31'"}
+    result = untrained("last month", Database(LENDER, examples=[example]), today=TODAY)
+    assert (result["sql"], "fixed dates" in result["message"]) == (example["query"], True)
+
+
+def test_a_formula_has_the_type_of_its_values():
+    formulas = {
+        "due": "date(issued_on, '+30 days')",
+        "size": "iif(loss > 9, 'big', NULL)",
+        "code": "replace(stat_cd, 'A', '')",
+    }
+    schema = Database(LENDER, computed={f"loans.{name}": sql for name, sql in formulas.items()}).schema
+    assert [schema.types[column] for column in schema.formulas] == ["date", "text", "text"]
 
 
 @pytest.mark.parametrize(("today", "error"), [("4 Feb", ValueError), (20250204, TypeError)])

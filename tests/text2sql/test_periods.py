@@ -1,4 +1,4 @@
-"""Periods in a question. pandas' calendar is the oracle."""
+"""Periods and numbers in a question. pandas' calendar is the oracle."""
 
 from datetime import date, timedelta
 
@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from latticework.text.periods import find_periods
+from latticework.text.quantities import find_numbers
 from latticework.text.words import split_question
 from tests.support.sql import TODAY
 
@@ -62,6 +63,23 @@ def test_a_month_without_a_year_is_the_latest_that_has_begun(today, days_ago):
         ("March 16 to 29", "2024-03-16", "2024-03-29"),
         ("on the twenty-first of May 2024", "2024-05-21", "2024-05-21"),
         ("the same month last year", "2024-02-01", "2024-02-29"),
+        ("January and February 2023", "2023-01-01", "2023-01-31"),
+        ("Q1 vs Q2 2023", "2023-01-01", "2023-03-31"),
+        ("between November and February 2024", "2023-11-01", "2024-02-29"),
+        ("03/2024", "2024-03-01", "2024-03-31"),
+        ("Mar '23", "2023-03-01", "2023-03-31"),
+        ("Mar-23", "2023-03-01", "2023-03-31"),
+        ("5-Mar-2023", "2023-03-05", "2023-03-05"),
+        ("5 Mar 23", "2023-03-05", "2023-03-05"),
+        ("2023 March", "2023-03-01", "2023-03-31"),
+        ("last Q1", "2024-01-01", "2024-03-31"),
+        ("the day before yesterday", "2025-02-02", "2025-02-02"),
+        ("the last 3 months of 2023", "2023-10-01", "2023-12-31"),
+        ("the first week of March 2024", "2024-03-01", "2024-03-07"),
+        ("the second half of April", "2024-04-16", "2024-04-30"),
+        ("YTD last year", "2024-01-01", "2024-02-04"),
+        ("last year's January", "2024-01-01", "2024-01-31"),
+        ("the twelfth of March 2024", "2024-03-12", "2024-03-12"),
     ],
 )
 def test_periods_as_people_write_them(text, first, last):
@@ -74,3 +92,25 @@ def test_periods_as_people_write_them(text, first, last):
 def test_any_words_give_only_periods_with_days(words, today):
     for period, _ in find_periods(split_question(" ".join(words)), today).values():
         assert date.fromisoformat(period.start) < date.fromisoformat(period.end)
+
+
+@pytest.mark.parametrize("text", ["03/04/2024", "31 February 2024"])
+def test_no_part_of_an_unreadable_date_is_a_period(text):
+    assert find_periods(split_question(text), TODAY) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a hundred and fifty thousand", 150_000),
+        ("twenty-first", 21),
+        ("$5 M", 5_000_000),
+        ("5 mil", 5_000_000),
+        ("10 k", 10_000),
+        ("5 mm", 5),
+        ("a quarter of a million", 250_000),
+        ("one and a half million", 1_500_000),
+    ],
+)
+def test_a_number_of_several_words_is_one(text, value):
+    assert [number.value for number in find_numbers(split_question(text)).values()] == [value]

@@ -4,7 +4,7 @@ import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from operator import add
 from typing import Any, NamedTuple
@@ -52,7 +52,7 @@ def read_target(example: Mapping[str, Any], tokenizer: ShadowGnnTokenizer) -> Ta
 
 
 def _today(example: Mapping[str, Any]) -> date:
-    return date.fromisoformat(str(example["today"])) if example.get("today") else date.today()
+    return datetime.fromisoformat(str(example["today"])).date() if example.get("today") else date.today()
 
 
 @lru_cache(maxsize=512)

@@ -6,17 +6,21 @@ from functools import lru_cache
 from typing import Any
 
 from latticework.sql.choices import OutsideGrammarError, Scope
+from latticework.sql.constructs.columns import Field
+from latticework.sql.constructs.query import Query
 from latticework.sql.constructs.statement import Statement
 from latticework.sql.dialects import write_sql
 from latticework.sql.grammar import read_sql, teach
 from latticework.sql.reading.defined import with_defined_columns
 from latticework.sql.syntax import parsed
+from latticework.sql.tree import Expression, find_all
 from latticework.structures.database.database import Database
 from latticework.structures.database.schema import Column
 from latticework.tokenization.linking.grounding import Grounder
 from latticework.tokenization.linking.links import Question
 from latticework.tokenization.linking.literals import fill_values
 
+GUESSED = ("share of total", "years", "week", "quarter")
 MAX_ROWS = 100_000
 TIMEOUT = 30  # seconds for one query
 DIGITS = 9  # to which numbers must agree: sums differ in their last bits with the order of their terms
@@ -25,7 +29,7 @@ DIGITS = 9  # to which numbers must agree: sums differ in their last bits with t
 def read_gold(query: str, question: Question, scope: Scope) -> Statement:
     """Return a tree that derives from the question and gives the query's rows, with definitions if it names any.
 
-    Without rows, as for DDL, only the tree's form is checked. Raises an `OutsideGrammarError` if there is no such tree.
+    Raises an `OutsideGrammarError` if there is no such tree.
     """
     schema, failure = scope.schema, None
     for tree in with_defined_columns(parsed(query), schema, _named_formulas(question)):
@@ -49,23 +53,34 @@ def _named_formulas(question: Question) -> Collection[Column]:
 
 
 def _prove(statement: Statement, query: str, database: Database) -> None:
-    if database.source is None:
-        return
+    """Without rows that could differ, only a reading that has guessed nothing is taken."""
     if database.dialect != "sqlite":
         query = parsed(query).sql(database.dialect)
     sql = write_sql(statement, database.schema, database.dialect)
-    if _digest(query, database) != _digest(sql, database):
+    expected = _digest(query, database) if database.source else None
+    if database.source and expected != _digest(sql, database):
         raise OutsideGrammarError(f"the nearest query of the grammar gives other rows: {sql}")
+    if expected is None and _has_guesses(statement, database):
+        raise OutsideGrammarError(f"it gives no rows by which to prove the reading {sql}")
+
+
+def _has_guesses(statement: Statement, database: Database) -> bool:
+    """Tell whether any part was recognised by its looks, rather than read word for word."""
+    has_outer_test = any(query.join == "outer" and query.where for query in find_all(statement, Query))
+    has_definition = any(field.column in database.schema.formulas for field in find_all(statement, Field))
+    return has_outer_test or has_definition or any(part.rule in GUESSED for part in find_all(statement, Expression))
 
 
 @lru_cache(maxsize=1 << 17)
-def _digest(sql: str, database: Database) -> int:
-    """Hash a query's rows, in any order. Their order is in the tree, and ties would blur it."""
+def _digest(sql: str, database: Database) -> int | None:
+    """Hash a query's rows, in any order, unless it has none with a value. Ties would blur their order."""
     assert database.source is not None
     try:
         rows = database.source.run(sql, MAX_ROWS, TIMEOUT).rows
     except (TimeoutError, ValueError) as error:
         raise ValueError(f"it does not run: {error}") from error
+    if all(cell is None for row in rows for cell in row):
+        return None
     return hash(frozenset(Counter(tuple(map(_comparable, row)) for row in rows).items()))
 
 

@@ -11,7 +11,8 @@ from latticework.sql.constructs.comparisons import PATTERNS, Comparison
 from latticework.sql.constructs.statement import Statement
 from latticework.sql.tree import MAX_TEXT, AnyCase, Literal, Value, find_all
 from latticework.structures.database.schema import Cell
-from latticework.text.periods import Period, read_period
+from latticework.text.calendar import Period
+from latticework.text.periods import read_period
 from latticework.text.quantities import UNITS
 from latticework.text.words import stems
 from latticework.tokenization.linking.links import Question

@@ -11,11 +11,10 @@ from latticework.structures.database.database import Database
 from latticework.structures.database.schema import Column, Node
 from latticework.text.periods import find_periods, find_weekdays
 from latticework.text.quantities import find_numbers
-from latticework.text.words import STOP_WORDS, split_question, stem, without_surrogates
+from latticework.text.words import MAX_WORDS, STOP_WORDS, split_question, stem, without_surrogates
 from latticework.tokenization.linking.typos import corrections
 
 NEGATING_PREFIXES = ("un", "in", "non", "dis")
-MAX_WORDS = 120
 
 
 class Link(NamedTuple):

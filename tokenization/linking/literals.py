@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
+from latticework.sql.constructs.columns import holds_cents
 from latticework.sql.constructs.comparisons import PATTERNS, Comparison
 from latticework.sql.constructs.statement import Statement
 from latticework.sql.tree import AnyCase, Literal, Value, find_all
 from latticework.structures.database.catalog import ISO_DATE, is_named_as_date
 from latticework.structures.database.schema import Cell, Column
-from latticework.text.periods import MONTHS, Period, read_period
-from latticework.text.quantities import converted
+from latticework.text.calendar import Period
+from latticework.text.period_patterns import MONTHS
+from latticework.text.periods import read_period
+from latticework.text.quantities import converted, is_money
 from latticework.text.words import stems
 from latticework.tokenization.linking.links import Question
 
@@ -58,13 +61,20 @@ def value_of(literal: Literal, test: Comparison | None, question: Question) -> V
     if source == "period":
         return _in_calendar(question.periods[literal.first].period, column, question)
     if source == "number":
-        return converted(question.numbers[literal.first].value, literal.unit)
+        is_in_cents = (
+            column is not None
+            and holds_cents(column)
+            and is_money(question.words, literal.first, question.numbers[literal.first].last)
+        )
+        return converted(question.numbers[literal.first].value, "times 100" if is_in_cents else literal.unit)
     return _text(words_of(literal, question), test, question)
 
 
 def doubt(literal: Literal, test: Comparison | None, question: Question) -> str | None:
     """Say why a literal is unlikely to do what the question means, if it is."""
     column, cells, value = column_of(test), question.database.cells, literal.value
+    if column is not None and (unit := _widened_to(literal, column, question)):
+        return f"{column.name} holds only {unit}s, so the period was widened to whole ones."
     if test is None or column is None or test.operator in PATTERNS or isinstance(value, Period | AnyCase):
         return None
     is_date = question.database.schema.types[column] in ("date", "timestamp")
@@ -86,6 +96,16 @@ def substitution(literal: Literal, test: Comparison | None, question: Question) 
     text = question.span(words[0], words[-1]).strip("\"'“”‘’")
     is_other = isinstance(value, str) and value.strip().casefold() != text.casefold() and not ISO_DATE.fullmatch(value)
     return f"{text!r} was read as {value!r}." if is_other else None
+
+
+def _widened_to(literal: Literal, column: Column, question: Question) -> str | None:
+    unit = question.database.schema.calendars.get(column)
+    if unit is None or literal.source != "period" or literal.first is None:
+        return None
+    is_whole = all(
+        day.endswith("-01-01" if unit == "year" else "-01") for day in question.periods[literal.first].period
+    )
+    return None if is_whole else unit
 
 
 def _is_equality(test: Comparison | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from string import ascii_lowercase
 
 from latticework.structures.database.database import Database
-from latticework.text.periods import MONTHS
+from latticework.text.period_patterns import MONTHS
 from latticework.text.words import STOP_WORDS, Word, stem
 
 MIN_LENGTH = 4

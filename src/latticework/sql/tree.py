@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 from latticework.sql.choices import Place, Slot, Steps
 from latticework.sql.syntax import exp
 from latticework.structures.database.schema import Cell, Column, Key, Table
-from latticework.text.periods import Period
+from latticework.text.calendar import Period
 
 if TYPE_CHECKING:
     from latticework.sql.derivation import Details, Skeleton

@@ -11,19 +11,19 @@ from latticework.text.words import Word
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
+    fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
 NUMERALS = {word: value for value, word in enumerate(_SMALL.split())}
 NUMERALS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
 ORDINALS = {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
 LONE_NUMERALS: dict[str, int | float] = {**ORDINALS, "once": 1, "twice": 2, "single": 1, "half": 0.5}
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-SUFFIXES = {
-    "k": 10**3,
-    "m": 10**6,
-    "b": 10**9,
-    "bn": 10**9,
-}  # when glued to the digits: 5k, 2M, $2m; but 2m is a length
+# After digits: 5k, 2M, $2m, 10 k. But 2m is a length, and 5 M may be one, unless it is money.
+SUFFIXES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mil": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
+LENGTHS = ("m", "mm", "b")
+FRACTIONS = {("half", "a"): 2, ("quarter", "of", "a"): 4}  # of a million
 CURRENCIES = set("$€£¥")
+CURRENCY_NAMES = {"dollar", "euro", "pound", "buck", "usd", "eur", "gbp"}
 MAX_DIGITS = 40
 
 # What a number of the question may stand for in a column: dollars for cents, hours for minutes, 8% for a factor.
@@ -57,6 +57,13 @@ def converted(number: int | float, unit: str) -> int | float:
     return _plain(UNITS[unit](Decimal(str(number))))
 
 
+def is_money(words: Sequence[Word], first: int, last: int) -> bool:
+    """Tell whether a number is in whole units of a currency: `$300`, or `300 euros`."""
+    before = words[first - 1].text if first else ""
+    after = words[last + 1].text.lower() if last + 1 < len(words) else ""
+    return before in CURRENCIES or after.removesuffix("s") in CURRENCY_NAMES
+
+
 def _plain(value: Decimal) -> int | float:
     return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
 
@@ -64,23 +71,32 @@ def _plain(value: Decimal) -> int | float:
 def _read_number(words: Sequence[Word], start: int) -> Number | None:
     texts = [word.text.lower() for word in words] + ["", ""]
     first, last = words[start], start
-    if texts[start : start + 2] == ["half", "a"] and texts[start + 2] in SCALES:
-        return Number(SCALES[texts[start + 2]] // 2, start + 2)
+    for phrase, divisor in FRACTIONS.items():
+        end = start + len(phrase)
+        if tuple(texts[start:end]) == phrase and texts[end] in SCALES:
+            return Number(SCALES[texts[end]] // divisor, end)
+    if texts[start] in NUMERALS and texts[start + 1 : start + 4] == ["and", "a", "half"]:
+        scale = SCALES.get(texts[start + 4])
+        return Number(_plain((NUMERALS[texts[start]] + Decimal("0.5")) * (scale or 1)), start + 3 + bool(scale))
     if texts[start] in LONE_NUMERALS:
         return Number(LONE_NUMERALS[texts[start]], start)
     if first.shape == "number" and len(first.text) <= MAX_DIGITS:
-        value, is_money = Decimal(first.text.replace(",", "")), texts[start - 1] in CURRENCIES
+        value, has_currency = Decimal(first.text.replace(",", "")), texts[start - 1] in CURRENCIES
         if _follows_alone(words, start, ".") and "." not in first.text:
             value = Decimal(f"0.{first.text.replace(',', '')}")
-        elif _follows_alone(words, start - is_money, "-−"):
+        elif _follows_alone(words, start - has_currency, "-−"):
             value = -value
-        is_suffixed = texts[start + 1] in SUFFIXES and words[start + 1].start == first.end
-        if is_suffixed and (is_money or words[start + 1].text not in "mb"):
+        if texts[start + 1] in SUFFIXES and (has_currency or _is_multiplier(first, words[start + 1])):
             value, last = value * SUFFIXES[texts[start + 1]], start + 1
         while texts[last + 1] in SCALES and last < start + 2:
             value, last = value * SCALES[texts[last + 1]], last + 1
         return Number(_plain(value), last)
     return _read_numeral(texts, start) if texts[start] in NUMERALS or texts[start] in SCALES else None
+
+
+def _is_multiplier(digits: Word, suffix: Word) -> bool:
+    is_glued = suffix.start == digits.end
+    return suffix.text.lower() not in LENGTHS or (is_glued and suffix.text.isupper())
 
 
 def _follows_alone(words: Sequence[Word], index: int, signs: str) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 WORD = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?:[^\W\d_][\u0300-\u036f]*)+|\S")
 QUOTED = re.compile(r"""(?<!\w)(?:"[^"]+"|'.+?'|“[^”]+”|‘.+?’)(?!\w)""")
 CASE_CHANGE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+MAX_WORDS = 120  # and signs, in a question
 IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman", "sold": "sale", "paid": "pay"}
 _STOP_WORDS = """
     a about all also an and any are as at be been being both but by can could did do does each either every for from

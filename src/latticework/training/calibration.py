@@ -29,6 +29,8 @@ def fit_calibration(judged: Judged, prior: Mapping[str, float] | None = None) ->
         prior: The weights to stay near where the data says little. By default, zeroes.
     """
     pairs = [pair for candidates in judged for pair in candidates]
+    if not pairs:  # every question was a verified example
+        return dict(prior or {})
     names = list(pairs[0][0].evidence)
     features = torch.tensor([[float(candidate.evidence[name]) for name in names] for candidate, _ in pairs])
     targets = torch.tensor([float(verdict) for _, verdict in pairs])

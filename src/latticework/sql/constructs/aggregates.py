@@ -85,7 +85,8 @@ class Aggregate(Expression):
             cents = Aggregate(self.rule, operand.as_stored()).write(writer, only)
             return writer.quotient(cents, writer.literal(100.0))
         if operand is None:
-            node = writer.query.counted(writer) if only is None else writer.literal(1)
+            is_any_row = only is not None and writer.query.join == "inner"
+            node = writer.literal(1) if is_any_row else writer.query.counted(writer)
         else:
             node = operand.write(writer) if "count" in self.rule else writer.quantity(operand)
         if only is not None:

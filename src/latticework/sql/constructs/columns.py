@@ -98,9 +98,12 @@ class Field(Expression):
         return holds_cents(self.column) and details.scope.schema.types[self.column] == "number"
 
     def write(self, writer: Writer) -> exp.Expr:
-        if self.scale == "as stored":
-            return writer.column(self.column, Occurrence(self.column.table, self.via))
-        return writer.quotient(writer.quantity(self.as_stored()), writer.literal(100.0))
+        if self.scale != "as stored":
+            return writer.quotient(writer.quantity(self.as_stored()), writer.literal(100.0))
+        node = writer.column(self.column, Occurrence(self.column.table, self.via))
+        for star in list(node.find_all(exp.Star)) if self.is_metric else ():
+            star.replace(writer.query.counted(writer))
+        return node
 
     def as_stored(self) -> "Field":
         return Field(self.rule, self.column, self.via)

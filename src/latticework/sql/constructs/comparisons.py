@@ -15,7 +15,8 @@ from latticework.sql.tree import AnyCase, Condition, Expression, Literal, Value
 from latticework.sql.writing.printing import spelt
 from latticework.sql.writing.writer import Writer
 from latticework.structures.database.schema import Schema
-from latticework.text.periods import Period, iso_period
+from latticework.text.calendar import Period
+from latticework.text.periods import iso_period
 
 RELATIONS: dict[str, type[exp.Binary]] = {
     "=": exp.EQ,

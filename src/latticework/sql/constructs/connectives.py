@@ -12,7 +12,7 @@ from latticework.sql.reading.reader import Reader
 from latticework.sql.syntax import exp, operands_of
 from latticework.sql.tree import Condition, Literal
 from latticework.sql.writing.writer import Writer
-from latticework.text.periods import Period
+from latticework.text.calendar import Period
 
 MAX_CONNECTIVES = 7  # in a statement
 MIN_LIST = 3  # fewer values are written with OR

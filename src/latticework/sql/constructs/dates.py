@@ -13,7 +13,7 @@ from latticework.sql.syntax import exp, factors
 from latticework.sql.tree import Expression, Literal
 from latticework.sql.writing.writer import Writer
 from latticework.structures.database.schema import Column
-from latticework.text.periods import Period
+from latticework.text.calendar import Period
 
 PERIODS = ("day", "week", "month", "quarter", "year")
 CYCLES = ("weekday", "hour", "month of the year")  # these are numbers

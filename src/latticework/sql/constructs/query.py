@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from latticework.sql.choices import OutsideGrammarError, Place, Slot, Steps, resized
 from latticework.sql.constructs.columns import POSITIONS, Field, Item, Star
+from latticework.sql.constructs.comparisons import Comparison
 from latticework.sql.constructs.connectives import all_of, conjuncts
 from latticework.sql.constructs.dates import Grain
 from latticework.sql.constructs.windows import DIRECTIONS, Rank, Series
@@ -15,7 +16,7 @@ from latticework.sql.syntax import exp
 from latticework.sql.tree import Condition, Expression, Literal, Occurrence, find_all
 from latticework.sql.writing.printing import spelt
 from latticework.sql.writing.writer import Writer
-from latticework.structures.database.schema import Column, Key
+from latticework.structures.database.schema import Column, Key, Schema
 
 KEY_COUNTS = ("0", "1", "2", "3")  # in a GROUP BY or an ORDER BY
 KEY_RULES = ("item", "via", *Grain.rules)  # what a key of GROUP BY may be beside a column
@@ -30,13 +31,8 @@ class Ordering:
     direction: str = "asc"
 
     def write(self, writer: Writer) -> exp.Ordered:
-        schema = writer.schema
-        column = self.key.column if isinstance(self.key, Field) else None
-        has_nulls = column in schema.with_nulls or bool(column and schema.textual_numbers.get(column))
-        is_computed = self.key.is_repeatable and not isinstance(resolved(self.key), Grain)
-        is_new = isinstance(self.key, Item) or column in schema.formulas
         return writer.ordered(
-            writer.quantity(self.key), self.direction == "desc", has_nulls or (is_computed and is_new)
+            writer.quantity(self.key), self.direction == "desc", _may_be_null(resolved(self.key), writer)
         )
 
 
@@ -126,7 +122,9 @@ class Query:
         yield from self._derive_limit(details, Place("limit", number))
         yield from derive_joins(details)
         if len(self.occurrences) > 1:
-            self.join = yield from scope.refine("join", JOINS, self.join, Place("from", number))
+            self.join = yield from scope.refine(
+                "join", JOINS if self._may_be_outer(scope.schema) else JOINS[:1], self.join, Place("from", number)
+            )
 
     def _derive_limit(self, details: Details, place: Place) -> Steps[None]:
         if "many" in self.limit:
@@ -152,7 +150,7 @@ class Query:
         keys = exp.Order(expressions=[ordering.write(writer) for ordering in order]) if order else None
         count = writer.literal(self.count.value if self.count else 1)
         if self.partition:
-            return self._write_best(select, exp.Window(this=exp.Rank(), order=keys), count, writer)
+            return self._write_best(select, exp.Window(this=exp.Rank(), order=keys), count, writer, is_sorted)
         select.set("distinct", exp.Distinct() if self.distinct == "distinct" else None)
         select.set("order", keys)
         select.set("limit", None if self.limit == "none" else exp.Limit(expression=count))
@@ -170,7 +168,7 @@ class Query:
             tests[first] = [self.where.write(writer)] if self.where else []
         else:
             for condition in conjuncts(self.where):
-                tests[self._last_occurrence(condition)].append(condition.write(writer))
+                tests[self._last_occurrence(condition, writer.schema)].append(condition.write(writer))
         side = "LEFT" if self.join == "outer" else None
         joins = [exp.Join(this=writer.table(other), on=all_of(tests[other]), side=side) for other in others]
         where = exp.Where(this=all_of(tests[first])) if tests[first] else None
@@ -187,9 +185,25 @@ class Query:
     def _keys(self) -> list[Key]:
         return [*self.joins, *(occurrence.via for occurrence in self.occurrences if occurrence.via)]
 
-    def _last_occurrence(self, condition: Condition) -> Occurrence:
-        """Return the occurrence after whose join a condition can be tested. Subqueries wait until all are joined."""
-        if any(find_all(condition, Query)):
+    def _may_be_outer(self, schema: Schema) -> bool:
+        """A test in ON empties only its own table and later ones, so it would not filter what an earlier one shows."""
+        tested = [self.occurrences.index(self._last_occurrence(test, schema)) for test in conjuncts(self.where)]
+        shown = [
+            self.occurrences.index(Occurrence(f.column.table, f.via))
+            for item in self.select
+            for f in item.measured()
+            if isinstance(f, Field)
+        ]
+        return all(position == 0 or position >= max(tested, default=0) for position in shown)
+
+    def _last_occurrence(self, condition: Condition, schema: Schema) -> Occurrence:
+        """Return the occurrence in whose ON a condition is tested, or the first for WHERE.
+
+        Subqueries belong there, and so does a test for a NULL that only the join can bring.
+        """
+        missing = [test.left.origin for test in find_all(condition, Comparison) if test.operator == "is null"]
+        is_anti_join = any(column not in schema.with_nulls or column in schema.foreign_keys for column in missing)
+        if is_anti_join or any(find_all(condition, Query)):
             return self.occurrences[0]
         used = {Occurrence(part.column.table, part.via) for part in find_all(condition, Field)}
         return max(used, key=self.occurrences.index, default=self.occurrences[0])
@@ -204,7 +218,9 @@ class Query:
             columns = writer.schema.tables[occurrence.table]
             yield from (writer.column(column, occurrence) for column in columns if column not in writer.schema.formulas)
 
-    def _write_best(self, select: exp.Select, rank: exp.Window, count: exp.Expr, writer: Writer) -> exp.Select:
+    def _write_best(
+        self, select: exp.Select, rank: exp.Window, count: exp.Expr, writer: Writer, is_sorted: bool
+    ) -> exp.Select:
         """Keep the best rows of each partition, and all that tie with them."""
         assert self.partition is not None
         rank.set("partition_by", [self.partition.write(writer)])
@@ -212,7 +228,9 @@ class Query:
         items = zip([*select.expressions, rank], names, strict=True)
         select.set("expressions", [exp.Alias(this=item, alias=writer.identifier(name)) for item, name in items])
         *columns, place = (exp.Column(this=writer.identifier(name)) for name in names)
+        first = writer.ordered(columns[0].copy(), is_descending=False, has_nulls=False)
         return exp.Select(
+            order=exp.Order(expressions=[first]) if is_sorted else None,
             expressions=columns,
             distinct=exp.Distinct() if self.distinct == "distinct" else None,
             from_=exp.From(this=derived_table(writer.grouped(select), "ranked")),
@@ -269,6 +287,18 @@ def _derive_key(key: Expression, slot: Slot, details: Details) -> Steps[Expressi
         key = offers[action](action)
     yield from key.derive(slot, details)
     return key
+
+
+def _may_be_null(key: Expression, writer: Writer) -> bool:
+    """Tell whether a key of ORDER BY may be NULL, as the days to ship are for an order that never was."""
+    schema = writer.schema
+    if isinstance(key, Field) and key.column not in schema.formulas and writer.query.join == "inner":
+        return key.column in schema.with_nulls or bool(schema.textual_numbers.get(key.column))
+    if key.rule.startswith("count"):
+        return False
+    columns = {part.column for part in key.measured() if isinstance(part, Field)}
+    divides = any(part.rule in ("/", "percentage", "share", "filtered") for part in key.measured())
+    return divides or writer.query.join == "outer" or not columns.isdisjoint({*schema.with_nulls, *schema.formulas})
 
 
 def _columns(expressions: list[Expression]) -> list[Column]:

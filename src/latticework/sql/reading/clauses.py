@@ -11,6 +11,7 @@ from latticework.sql.constructs.connectives import chain
 from latticework.sql.constructs.dates import Grain
 from latticework.sql.constructs.query import Ordering, Query, resolved
 from latticework.sql.constructs.statement import SUMMARIES, Statement
+from latticework.sql.constructs.windows import Series
 from latticework.sql.reading.reader import Reader, outside
 from latticework.sql.syntax import exp, operands_of
 from latticework.sql.tree import Expression, Literal, Occurrence
@@ -61,12 +62,15 @@ def read_query(node: exp.Expr, reader: Reader, partition: exp.Expr | None = None
     if group := node.args.get("group"):
         _name_days(node, query, reader)
         query.group = list(map(read_key, group.expressions))
+    _check_series(node, query, reader)
     if having := node.args.get("having"):
         query.having = reader.condition(having.this)
     if limit := node.args.get("limit"):
         count = reader.value(limit.expression)
         query.limit, query.count = ("one", None) if count == 1 else ("many", Literal(count))
     for key in node.args["order"].expressions if node.args.get("order") else ():
+        if key.args.get("desc") and key.args.get("nulls_first"):
+            raise outside(key)
         ordering = Ordering(read_key(key.this), "desc" if key.args.get("desc") else "asc")
         if ordering.key.rule == "rank" and ordering.direction == "asc":
             ordering = query.implied_order()[0]
@@ -126,9 +130,14 @@ def _read_merged(outer: exp.Expr, inner: exp.Select, items: dict[str, exp.Expr],
     test = _substituted(outer.args["where"].this, items)
     rank, count = test.this, test.expression
     is_top = isinstance(test, exp.LTE) or (isinstance(test, exp.EQ) and reader.value(count) == 1)
-    is_ranked = isinstance(rank, exp.Window) and isinstance(rank.this, exp.Rank | exp.RowNumber | exp.DenseRank)
+    is_ranked = isinstance(rank, exp.Window) and isinstance(rank.this, exp.Rank)
     if not is_top or not is_ranked or len(rank.args.get("partition_by") or ()) != 1 or outer.args.get("limit"):
         raise outside(outer)
+    order = _expanded(outer, reader).args.get("order")
+    if order and [(key.this, bool(key.args.get("desc"))) for key in order.expressions] != [
+        (outer.expressions[0].unalias(), False)
+    ]:
+        raise OutsideGrammarError("the grammar sorts the best of each group only by the first column")
     merged.set("order", rank.args["order"])
     merged.set("limit", exp.Limit(expression=count))
     return read_query(merged, reader, partition=rank.args["partition_by"][0])
@@ -154,6 +163,26 @@ def _read_item(node: exp.Expr, query: Query, reader: Reader) -> Expression:
     ):
         return item if item.operand.column in reader.schema.with_nulls else Aggregate("count(*)")
     return item
+
+
+def _check_series(node: exp.Select, query: Query, reader: Reader) -> None:
+    """A series has no order or partition of its own, so those of its windows must be the query's."""
+
+    def undated(key: Expression) -> Expression:
+        return key.operand if isinstance(key, Grain) and key.rule == "day" else key
+
+    for item, series in zip(node.expressions, query.select, strict=True):
+        for window in item.find_all(exp.Window) if isinstance(series, Series) else ():
+            if query.timeline(query.select.index(series)) is None or not window.args.get("order"):
+                raise outside(window)
+            timeline, others = query.series_keys()
+            order = [
+                (undated(reader.expression(key.this)), bool(key.args.get("desc")))
+                for key in window.args["order"].expressions
+            ]
+            partition = [reader.expression(key) for key in window.args.get("partition_by") or ()]
+            if order != [(undated(timeline), False)] or partition != others:
+                raise outside(window)
 
 
 def _name_days(node: exp.Select, query: Query, reader: Reader) -> None:

@@ -98,7 +98,7 @@ class Writer:
         if not isinstance(node, exp.Column) or column not in self.schema.textual_numbers:
             return node
         for marker in self.schema.textual_numbers[column]:
-            node = exp.Nullif(this=node, expression=self.literal(marker))
+            node = spelt("NULLIF({}, {})", node, self.literal(marker))
         return self.real(node)
 
     def real(self, node: exp.Expr) -> exp.Expr:

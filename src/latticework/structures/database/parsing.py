@@ -1,5 +1,7 @@
 """Parses SQL that a user has written."""
 
+import re
+
 try:
     from sqlglot import Dialect, exp, parse
     from sqlglot.errors import SqlglotError
@@ -12,6 +14,8 @@ __all__ = ["Dialect", "exp", "parse_statement", "traverse_scope"]
 
 def parse_statement(sql: str, dialect: str = "sqlite") -> exp.Expr:
     """Parse exactly one statement or expression."""
+    if re.match(r"\s*replace\s*\(", sql, re.IGNORECASE):  # the function, not the statement
+        sql = f"({sql}\n)"
     try:
         statements = [tree for tree in parse(sql, dialect=dialect) if tree and not isinstance(tree, exp.Semicolon)]
     except (SqlglotError, RecursionError) as error:

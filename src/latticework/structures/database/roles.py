@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from latticework.structures.database.schema import Column, Table
 from latticework.text.words import stems
 
-STAFF = set(stems("employee emp staff worker crew agent officer associate assoc consultant engineer developer teacher"))
-PUBLIC = set(stems("user member customer client person account contact"))
-SUPERIORS = set(stems("manager mgr supervisor supv mentor boss reports lead"))  # of one's own kind, if that is staff
-OWN_KIND = set(stems("parent previous prior predecessor referrer referred replaces"))
-STAFF_ROLES = SUPERIORS | set(
-    stems("by rep owner assignee assigned approver reviewer editor handler cashier technician")
+STAFF = set(
+    stems("employee emp staff worker crew agent officer associate assoc consultant engineer developer teacher doctor")
 )
+PUBLIC = set(stems("user member customer client person account contact"))
+SUPERIORS = set(stems("manager mgr supervisor supv mentor boss reports"))  # of one's own kind, if that is staff
+OWN_KIND = set(stems("parent previous prior predecessor referrer referred replaces"))
+STAFF_ROLES = SUPERIORS | set(stems("by rep owner assignee assigned approver editor handler cashier technician"))
+KEY_PARTS = set(stems("id key no ref by"))
 PUBLIC_ROLES = set(stems("buyer bidder borrower guarantor payer payee sender recipient author requester"))
 
 
@@ -32,7 +33,16 @@ def role_target(
     staff = [column for column, name in identifiers.items() if STAFF & set(name)]
     public = [column for column, name in identifiers.items() if name[-1] in PUBLIC]
     preferences = []
-    if roles & OWN_KIND or (roles & SUPERIORS and set(own) & {*staff, *public}):
+    is_own_kind = bool(roles & OWN_KIND) and roles <= {
+        *OWN_KIND,
+        *KEY_PARTS,
+        *(word for c in own for word in identifiers[c]),
+    }
+    if roles >= set(stems("referred by")) and set(staff) - set(
+        own
+    ):  # a patient is referred by a doctor, a user by a user
+        return None
+    if is_own_kind or (roles & SUPERIORS and set(own) & {*staff, *public}):
         preferences.append(own)
     if roles & STAFF_ROLES and not roles & OWN_KIND:
         preferences.append(staff or [column for column in public if identifiers[column][-1] == "user"])

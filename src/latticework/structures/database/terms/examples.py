@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from latticework.structures.database.parsing import exp, parse_statement, traverse_scope
 from latticework.structures.database.schema import Column, Schema, Table
+from latticework.text.words import MAX_WORDS, split_question
 
 CHANGES = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command)
 
@@ -21,6 +22,8 @@ def checked_examples(
     examples = [Example(question, query.strip().rstrip(";").rstrip()) for question, query in pairs]
     for question, query in examples:
         try:
+            if len(split_question(question)) > MAX_WORDS:
+                raise ValueError(f"its question has more than {MAX_WORDS} words and signs")
             _check(parse_statement(query, dialect), schema, hidden)
         except ValueError as error:
             raise ValueError(f"The example {question!r} is faulty: {error}.") from error
@@ -42,6 +45,8 @@ def _check(tree: exp.Expr, schema: Schema, hidden: set[Column]) -> None:
         raise ValueError("its * would give excluded columns away")
     if is_partly_hidden and any(join.method for join in tree.find_all(exp.Join)):
         raise ValueError("its NATURAL JOIN may use excluded columns")
+    if is_partly_hidden and _reads_unnamed_columns(tree):
+        raise ValueError("it must name each column that it reads, as some are excluded")
     excluded = {column.name.lower() for column in hidden if column.table in tables}
     using = [name for join in tree.find_all(exp.Join) for name in join.args.get("using") or ()]
     for column in (*tree.find_all(exp.Column), *using):
@@ -49,6 +54,16 @@ def _check(tree: exp.Expr, schema: Schema, hidden: set[Column]) -> None:
         is_excluded = name in excluded and not _is_of_another(column, sources, schema)
         if not column.is_star and (is_excluded or name not in stored | aliases):
             raise ValueError(f"its tables have no column {column.name}, or it is excluded")
+
+
+def _reads_unnamed_columns(tree: exp.Expr) -> bool:
+    """Find columns that are picked by pattern or position, renamed by position, or read as a whole row."""
+    tables = list(tree.find_all(exp.Table))
+    rows = {name.lower() for table in tables for name in (table.name, table.alias)}
+    is_row_read = any(not column.table and column.name.lower() in rows for column in tree.find_all(exp.Column))
+    return (
+        bool(tree.find(exp.Columns, exp.PositionalColumn)) or any(t.alias_column_names for t in tables) or is_row_read
+    )
 
 
 def _is_of_another(column: exp.Expr, sources: Iterable[object], schema: Schema) -> bool:

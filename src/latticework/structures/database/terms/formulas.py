@@ -7,6 +7,19 @@ from latticework.structures.database.parsing import exp, parse_statement
 from latticework.structures.database.schema import Column, Formula, Schema, Table
 
 BEYOND_AN_EXPRESSION = (exp.Query, exp.Table, exp.Window, exp.Alias, exp.Placeholder, exp.Parameter, exp.Command)
+UNNAMED_COLUMNS = (exp.Columns, exp.PositionalColumn)
+FUNCTION_TYPES = {"date": "date", "datetime": "timestamp", "printf": "text", "strftime": "text", "time": "text"}
+TEXT_FUNCTIONS = (
+    exp.DPipe,
+    exp.Concat,
+    exp.Lower,
+    exp.Upper,
+    exp.Trim,
+    exp.Substring,
+    exp.TimeToStr,
+    exp.Replace,
+    exp.Format,
+)
 
 
 def with_formulas(
@@ -39,8 +52,11 @@ def _new_column(schema: Schema, name: str) -> Column:
 def _with_formula(schema: Schema, column: Column, tree: exp.Expr, is_metric: bool, dialect: str) -> Schema:
     if not isinstance(tree, exp.Condition) or tree.find(*BEYOND_AN_EXPRESSION):
         raise ValueError("it must be one expression, without a subquery, a window or a parameter")
-    if any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
-        raise ValueError("it may use * only in count(*)")
+    if tree.find(*UNNAMED_COLUMNS) or any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
+        raise ValueError("it must name its columns, and may use * only in count(*)")
+    for cast in tree.find_all(exp.Cast) if dialect == "sqlite" else ():
+        if cast.is_type("decimal"):
+            raise ValueError("it casts to NUMERIC, which may or may not be whole. Cast to REAL or to INTEGER")
     tree = tree.transform(lambda node: _resolved(node, column.table, schema) if isinstance(node, exp.Column) else node)
     if is_metric and (not _is_aggregated(tree) or not all(map(_is_aggregated_column, tree.find_all(exp.Column)))):
         raise ValueError("a metric must aggregate every column that it uses. An expression over one row is computed")
@@ -68,6 +84,8 @@ def _resolved(node: exp.Column, table: Table, schema: Schema) -> exp.Expr:
 
 def _is_aggregate(node: exp.Expr) -> bool:
     """SQLite's `max(a, b)` compares two values of one row."""
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower() == "total"
     return isinstance(node, exp.AggFunc) and not (isinstance(node, exp.Max | exp.Min) and node.expressions)
 
 
@@ -88,13 +106,18 @@ def _type_of(node: exp.Expr, table: Table, schema: Schema) -> str:
         return "flag"
     if isinstance(node, exp.Column):
         return schema.types[Column(table, node.name)]
-    if isinstance(node, exp.Case):
-        return _type_of(node.args["ifs"][0].args["true"], table, schema)
-    if isinstance(node, exp.Coalesce | exp.Max | exp.Min | exp.Nullif | exp.Paren):
+    if isinstance(node, exp.Case | exp.If):
+        results = [branch.args["true"] for branch in node.args.get("ifs") or [node]]
+        results += [node.args.get("default") or node.args.get("false") or exp.Null()]
+        return next(
+            (_type_of(result, table, schema) for result in results if not isinstance(result, exp.Null)), "number"
+        )
+    if isinstance(node, exp.Coalesce | exp.Max | exp.Min | exp.Nullif | exp.Paren | exp.DateAdd):
         return _type_of(node.this, table, schema)
+    if isinstance(node, exp.Add | exp.Sub) and isinstance(node.expression, exp.Interval):
+        return _type_of(node.this, table, schema)
+    if isinstance(node, exp.Anonymous):
+        return FUNCTION_TYPES.get(node.name.lower(), "number")
     if isinstance(node, exp.Date | exp.DateTrunc | exp.TimestampTrunc) or node.is_type("date"):
         return "date"
-    is_text = isinstance(
-        node, exp.DPipe | exp.Concat | exp.Lower | exp.Upper | exp.Trim | exp.Substring | exp.TimeToStr
-    )
-    return "text" if is_text or node.is_string or node.is_type("text", "varchar") else "number"
+    return "text" if isinstance(node, TEXT_FUNCTIONS) or node.is_string or node.is_type("text", "varchar") else "number"
