@@ -12,6 +12,7 @@ from latticework.pipelines.decoding.evidence import Candidate, weigh
 from latticework.pipelines.decoding.refusal import refusal
 from latticework.pipelines.decoding.search import search
 from latticework.pipelines.decoding.verified import Verified, find_verified
+from latticework.sql.caveats import caveats, warnings_for
 from latticework.sql.dialects import checked_dialect, write_sql
 from latticework.sql.grammar import explain
 from latticework.sql.syntax import parsed
@@ -185,6 +186,8 @@ def _verified_result(request: SqlRequest, verified: Verified) -> dict[str, Any]:
     result = _blank_result() | {"sql": sql, "score": 1.0, "explanation": explanation}
     if verified.may_be_stale:
         result["message"] = "The example's query has fixed dates, which may no longer be the period that is asked for."
+    remarks = [result["message"], *warnings_for(parsed(verified.sql, dialect), request.reading.scope.schema)]
+    result["message"] = " ".join(filter(None, remarks)) or None
     return result | _execute(request, verified.sql) if request.execute else result
 
 
@@ -200,7 +203,7 @@ def _execute(request: SqlRequest, sql: str) -> dict[str, Any]:
 
 
 def _remarks(reading: Reading, candidate: Candidate) -> str | None:
-    question, remarks = reading.question, list(candidate.remarks)
+    question, remarks = reading.question, [*candidate.remarks, *caveats(candidate.statement, reading.scope.schema)]
     for index, spelling in question.corrections.items():
         typo = question.span(index, index)
         if not any(typo in remark for remark in remarks):

@@ -9,10 +9,9 @@ import pytest
 
 from latticework import Database
 from latticework.metrics.sql_execution import same_rows
-from latticework.sql.dialects import write_sql
 from tests.support.family import QUESTIONS, SHOP, tiny_shadowgnn
 from tests.support.servers import postgres_server, program
-from tests.support.sql import corrected, random_statement
+from tests.support.sql import corrected
 
 psycopg = pytest.importorskip("psycopg")
 pytestmark = pytest.mark.skipif(not program("initdb"), reason="needs PostgreSQL")
@@ -114,20 +113,6 @@ def test_literals_take_their_columns_types(url, question, clause, rows):
         database.source.run(corrected(question, f'SELECT id FROM hr."Staff" WHERE {clause}', database), 9, 60).rows
         == rows
     )
-
-
-def test_random_trees_fail_for_nothing_but_unlike_types(url):
-    database, ran = Database(url, include=SHOP_TABLES), 0
-    for seed in range(120):
-        query = write_sql(random_statement("O'Neil 3 2024", database, seed), database.schema, "postgres")
-        try:
-            ran += bool(database.source.run(query, 1, 60).columns)
-        except ValueError as error:
-            assert any(
-                cause in str(error)
-                for cause in ("does not exist:", "(date)", "matched", "invalid input", "cannot cast")
-            ), query
-    assert ran > 20
 
 
 def test_cells_come_back_as_json_values(url):

@@ -91,7 +91,7 @@ def test_a_model_with_random_weights_returns_only_queries_that_run(untrained, sc
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_other_dialects_parse(dialect):
-    shop = Database(SHOP, exclude=["order_date"])
+    shop = Database(SHOP)
     for seed in range(5):
         sql = write_sql(random_statement("O'Neil in March 2024, or 3 of 50%", shop, seed), shop.schema, dialect)
         assert isinstance(sqlglot.parse_one(sql, dialect=dialect), sqlglot.exp.Query)

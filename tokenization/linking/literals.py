@@ -17,6 +17,7 @@ from latticework.text.quantities import converted, is_money
 from latticework.text.words import stems
 from latticework.tokenization.linking.links import Question
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 
 
@@ -130,6 +131,9 @@ def _in_calendar(period: Period, column: Column | None, question: Question) -> V
 def _text(words: range, test: Comparison | None, question: Question) -> Value:
     first, last, column = words[0], words[-1], column_of(test)
     text = question.span(first, last).replace("\0", " ")
+    for uuid in UUID.finditer(question.text):  # which has more words than a literal can span
+        if uuid.start() < question.words[last].end and question.words[first].start < uuid.end():
+            text = uuid[0]
     if len(text) > 2 and QUOTES.get(text[0]) == text[-1]:
         text = text[1:-1]
     if test is not None and test.operator in PATTERNS:

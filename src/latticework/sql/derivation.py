@@ -132,6 +132,7 @@ class Details:
                 for node in self.reachable()
                 if isinstance(node, Column)
                 and (kind == "any" or schema.types[node] in KINDS[kind])
+                and (kind != "number" or node not in schema.without_arithmetic)
                 and (with_metrics or node not in schema.metrics)
             ]
         return self._columns[key]

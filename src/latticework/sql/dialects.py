@@ -2,14 +2,34 @@
 
 from latticework.sql.constructs.query import Query
 from latticework.sql.constructs.statement import Statement
-from latticework.sql.writing.postgres import PostgresWriter
 from latticework.sql.writing.printing import print_sql
 from latticework.sql.writing.strict import StrictWriter
+from latticework.sql.writing.vendors import (
+    BigQueryWriter,
+    DuckDbWriter,
+    MySqlWriter,
+    OracleWriter,
+    PostgresWriter,
+    SnowflakeWriter,
+    SqlServerWriter,
+    TypedDatesWriter,
+)
 from latticework.sql.writing.writer import Writer
 from latticework.structures.database.schema import Schema
 
-DIALECTS = ("sqlite", "postgres", "mysql", "duckdb", "tsql", "oracle", "snowflake", "bigquery", "spark", "trino")
-WRITERS: dict[str, type[Writer]] = {"sqlite": Writer, "postgres": PostgresWriter}
+WRITERS: dict[str, type[Writer]] = {
+    "sqlite": Writer,
+    "postgres": PostgresWriter,
+    "mysql": MySqlWriter,
+    "duckdb": DuckDbWriter,
+    "tsql": SqlServerWriter,
+    "oracle": OracleWriter,
+    "snowflake": SnowflakeWriter,
+    "bigquery": BigQueryWriter,
+    "spark": StrictWriter,
+    "trino": TypedDatesWriter,
+}
+DIALECTS = tuple(WRITERS)
 
 
 def checked_dialect(dialect: object) -> str:
@@ -20,5 +40,5 @@ def checked_dialect(dialect: object) -> str:
 
 
 def write_sql(statement: Statement, schema: Schema, dialect: str = "sqlite") -> str:
-    writer = WRITERS.get(dialect, StrictWriter)(schema, Query(), dialect)
-    return print_sql(statement.write(writer), dialect)
+    writer = WRITERS[dialect](schema, Query(), dialect)
+    return print_sql(writer.finished(statement.write(writer)), dialect)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from latticework.sql.choices import OutsideGrammarError, Slot, Steps
-from latticework.sql.derivation import KINDS, Details
+from latticework.sql.derivation import Details
 from latticework.sql.explainer import Explainer
 from latticework.sql.reading.reader import Reader
 from latticework.sql.syntax import exp
@@ -119,8 +119,7 @@ class Field(Expression):
         """Return the keys that may bring a table in again: those to their own table, or to one with other keys."""
         schema = details.scope.schema
         keys = {column: key for column, key in details.keys().items() if key in schema.rival_keys}
-        kinds = KINDS.get(slot.kind)
-        usable = {column.table for column in details.columns() if not kinds or schema.types[column] in kinds}
+        usable = {column.table for column in details.columns(slot.kind)}
         return {column: key for column, key in keys.items() if key.tables[1] in usable}
 
 

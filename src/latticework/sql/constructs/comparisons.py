@@ -160,6 +160,8 @@ class Comparison(Condition):
         value = operand.value if isinstance(operand, Literal) else None
         if isinstance(value, Period):
             return self._write_period(operator, value, writer)
+        if value is not None and operator in ("=", "!=") and (has := writer.has_element(self.left, value)):
+            return has if operator == "=" else exp.Not(this=has)
         if isinstance(value, AnyCase) and value.cells:
             test = exp.In(this=writer.as_text(self.left), expressions=list(map(writer.literal, value.cells)))
             return test if operator == "=" else exp.Not(this=test)
@@ -191,7 +193,7 @@ class Comparison(Condition):
 
     def _write_operand(self, operand: Literal | Expression, writer: Writer) -> exp.Expr:
         if isinstance(operand, Literal):
-            return writer.compared(operand.value, self.left.origin)
+            return writer.literal(operand.value)
         return operand.write(writer)
 
     def _truth(self, schema: Schema) -> bool | None:

@@ -163,7 +163,7 @@ class Query:
         for occurrence, key in zip(others, self._keys(), strict=True):
             for pair in zip(*key, strict=True):
                 target = writer.column(pair[1], occurrence if occurrence.via else None)
-                tests[occurrence].append(writer.join(writer.column(pair[0]), target, pair))
+                tests[occurrence].append(exp.EQ(this=writer.column(pair[0]), expression=target))
         if self.join == "inner":
             tests[first] = [self.where.write(writer)] if self.where else []
         else:

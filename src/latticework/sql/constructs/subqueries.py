@@ -116,7 +116,7 @@ class Related(Condition):
         outer = writer.qualified()
         inner = writer.within(self.rows, hidden=self.key.tables[1])
         links = [
-            writer.join(inner.column(pair[0]), outer.column(pair[1]), pair) for pair in zip(*self.key, strict=True)
+            exp.EQ(this=inner.column(own), expression=outer.column(other)) for own, other in zip(*self.key, strict=True)
         ]
         select = self.rows.write_rows(inner)
         filters = [select.args["where"].this] if select.args.get("where") else []

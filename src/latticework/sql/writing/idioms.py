@@ -1,4 +1,23 @@
-"""How each dialect spells the functions of dates. `{0}` and `{1}` are operands; a span runs from `{0}` to `{1}`."""
+"""How each dialect spells its functions. `{0}` and `{1}` are operands; a span runs from `{0}` to `{1}`.
+
+Beside those of dates: `moment` reads an ISO text, `text` and `number` convert without failing, `epoch` reads seconds
+since 1970, `seconds` measures an interval, `element` finds `{0}` in an array, and `first` takes a group's first
+value in an order.
+"""
+
+PERIODS = ("day", "week", "month", "quarter", "year")
+ON_DATES = (*PERIODS, "weekday", "hour", "month of the year", "days", "hours", "minutes", "years")
+KINDS = dict.fromkeys(["day", "week", "moment", "epoch"], "date") | dict.fromkeys([*PERIODS[2:], "text"], "text")
+
+
+def _spans(seconds: str) -> dict[str, str]:
+    return {unit: f"({seconds} / {size})" for unit, size in {"days": 86400, "hours": 3600, "minutes": 60}.items()}
+
+
+def _whole_years(digits: str, division: str = "trunc({} / 10000)") -> dict[str, str]:
+    """`digits` writes a date as the number yyyymmdd."""
+    return {"years": division.format(f"({digits.replace('{0}', '{1}')} - {digits})")}
+
 
 IDIOMS = {
     "sqlite": {
@@ -14,19 +33,156 @@ IDIOMS = {
         "hours": "((julianday({1}) - julianday({0})) * 24)",
         "minutes": "((julianday({1}) - julianday({0})) * 1440)",
         "years": "((strftime('%Y%m%d', {1}) - strftime('%Y%m%d', {0})) / 10000)",
+        "epoch": "datetime({0}, 'unixepoch')",
     },
     "postgres": {
         "day": "CAST({0} AS DATE)",
-        "week": "CAST(date_trunc('week', CAST({0} AS TIMESTAMP)) AS DATE)",
-        "month": "to_char(CAST({0} AS TIMESTAMP), 'YYYY-MM')",
-        "quarter": """to_char(CAST({0} AS TIMESTAMP), 'YYYY-"Q"Q')""",
-        "year": "to_char(CAST({0} AS TIMESTAMP), 'YYYY')",
-        "weekday": "CAST(extract(DOW FROM CAST({0} AS TIMESTAMP)) AS INT)",
-        "hour": "CAST(extract(HOUR FROM CAST({0} AS TIMESTAMP)) AS INT)",
-        "month of the year": "CAST(extract(MONTH FROM CAST({0} AS TIMESTAMP)) AS INT)",
-        "days": "(extract(EPOCH FROM CAST({1} AS TIMESTAMP) - CAST({0} AS TIMESTAMP)) / 86400)",
-        "hours": "(extract(EPOCH FROM CAST({1} AS TIMESTAMP) - CAST({0} AS TIMESTAMP)) / 3600)",
-        "minutes": "(extract(EPOCH FROM CAST({1} AS TIMESTAMP) - CAST({0} AS TIMESTAMP)) / 60)",
-        "years": "CAST(extract(YEAR FROM age(CAST({1} AS DATE), CAST({0} AS DATE))) AS INT)",
+        "week": "CAST(date_trunc('week', {0}) AS DATE)",
+        "month": "to_char({0}, 'YYYY-MM')",
+        "quarter": """to_char({0}, 'YYYY-"Q"Q')""",
+        "year": "to_char({0}, 'YYYY')",
+        "weekday": "extract(DOW FROM {0})",
+        "hour": "extract(HOUR FROM CAST({0} AS TIMESTAMP))",
+        "month of the year": "extract(MONTH FROM {0})",
+        **_spans("(extract(EPOCH FROM {1}) - extract(EPOCH FROM {0}))"),
+        **_whole_years("CAST(to_char({0}, 'YYYYMMDD') AS INT)", "({} / 10000)"),
+        "moment": "CAST({0} AS TIMESTAMP)",
+        "epoch": "(to_timestamp({0}) AT TIME ZONE 'UTC')",
+        "text": "CAST({0} AS TEXT)",
+        "number": "CAST(substring({0} FROM '^ *-?[0-9]+[.]?[0-9]*') AS NUMERIC)",
+        "seconds": "extract(EPOCH FROM {0})",
+        "element": "({0} = ANY(CAST({1} AS TEXT[])))",
+        "first": "(array_agg({0} ORDER BY {1}))[1]",
+    },
+    "mysql": {
+        "day": "date({0})",
+        "week": "subdate(date({0}), weekday({0}))",
+        "month": "date_format({0}, '%Y-%m')",
+        "quarter": "concat(year({0}), '-Q', quarter({0}))",
+        "year": "date_format({0}, '%Y')",
+        "weekday": "(dayofweek({0}) - 1)",
+        "hour": "hour({0})",
+        "month of the year": "month({0})",
+        **_spans("timestampdiff(SECOND, {0}, {1})"),
+        "years": "timestampdiff(YEAR, date({0}), date({1}))",
+        "moment": "CAST({0} AS DATETIME)",
+        "epoch": "timestampadd(SECOND, {0}, TIMESTAMP '1970-01-01 00:00:00')",
+        "text": "concat({0})",  # unlike a cast, this yields to the other operand's collation
+        "number": "CAST({0} AS DOUBLE)",
+    },
+    "duckdb": {
+        "day": "CAST({0} AS DATE)",
+        "week": "CAST(date_trunc('week', {0}) AS DATE)",
+        "month": "strftime({0}, '%Y-%m')",
+        "quarter": "(year({0}) || '-Q' || quarter({0}))",
+        "year": "strftime({0}, '%Y')",
+        "weekday": "dayofweek({0})",
+        "hour": "hour(CAST({0} AS TIMESTAMP))",
+        "month of the year": "month({0})",
+        **_spans("(epoch({1}) - epoch({0}))"),
+        **_whole_years("CAST(strftime({0}, '%Y%m%d') AS INT)", "({} // 10000)"),
+        "moment": "CAST({0} AS TIMESTAMP)",
+        "epoch": "make_timestamp(CAST(floor({0}) AS BIGINT) * 1000000)",
+        "text": "CAST({0} AS TEXT)",
+        "number": "TRY_CAST({0} AS DOUBLE)",
+        "seconds": "epoch({0})",
+        "element": "list_contains(CAST({1} AS TEXT[]), {0})",
+        "first": "first({0} ORDER BY {1})",
+    },
+    "tsql": {  # day 0 is a Monday, whatever DATEFIRST says
+        "day": "CAST({0} AS DATE)",
+        "week": "dateadd(DAY, -(datediff(DAY, 0, {0}) % 7), CAST({0} AS DATE))",
+        "month": "convert(CHAR(7), {0}, 23)",
+        "quarter": "concat(year({0}), '-Q', datepart(QUARTER, {0}))",
+        "year": "convert(CHAR(4), {0}, 23)",
+        "weekday": "((datediff(DAY, 0, {0}) + 1) % 7)",
+        "hour": "datepart(HOUR, CAST({0} AS DATETIME2))",
+        "month of the year": "month({0})",
+        **_spans("CAST(datediff_big(SECOND, {0}, {1}) AS FLOAT)"),
+        **_whole_years("CAST(convert(CHAR(8), {0}, 112) AS INT)", "({} / 10000)"),
+        "moment": "CAST({0} AS DATETIME2)",
+        "epoch": "dateadd(SECOND, {0}, CAST('1970-01-01' AS DATETIME2))",
+        "text": "CAST({0} AS NVARCHAR(4000))",
+        "number": "TRY_CAST({0} AS FLOAT)",
+    },
+    "oracle": {
+        "day": "trunc({0})",
+        "week": "trunc({0}, 'IW')",
+        "month": "to_char({0}, 'YYYY-MM')",
+        "quarter": """to_char({0}, 'YYYY-"Q"Q')""",
+        "year": "to_char({0}, 'YYYY')",
+        "weekday": "mod(trunc({0}) - trunc({0}, 'IW') + 1, 7)",  # the format D depends on the territory
+        "hour": "to_number(to_char({0}, 'HH24'))",
+        "month of the year": "extract(MONTH FROM {0})",
+        **_spans("(CAST({1} AS DATE) - CAST({0} AS DATE)) * 86400"),
+        **_whole_years("to_number(to_char({0}, 'YYYYMMDD'))"),
+        "moment": "to_date(replace(substr({0}, 1, 19), 'T', ' '), 'YYYY-MM-DD HH24:MI:SS')",
+        "epoch": "(DATE '1970-01-01' + ({0}) / 86400)",
+        "text": "to_char({0})",
+        "number": "to_number({0} DEFAULT NULL ON CONVERSION ERROR)",
+    },
+    "snowflake": {
+        "day": "CAST({0} AS DATE)",
+        "week": "dateadd(DAY, 1 - dayofweekiso({0}), CAST({0} AS DATE))",  # whatever WEEK_START says
+        "month": "to_char({0}, 'YYYY-MM')",
+        "quarter": "(year({0}) || '-Q' || quarter({0}))",
+        "year": "to_char({0}, 'YYYY')",
+        "weekday": "mod(dayofweekiso({0}), 7)",
+        "hour": "hour(CAST({0} AS TIMESTAMP))",
+        "month of the year": "month({0})",
+        **_spans("datediff(SECOND, {0}, {1})"),
+        **_whole_years("to_number(to_char({0}, 'YYYYMMDD'))"),
+        "moment": "CAST({0} AS TIMESTAMP)",
+        "epoch": "to_timestamp(floor({0}))",
+        "text": "CAST({0} AS VARCHAR)",
+        "number": "TRY_CAST({0} AS DOUBLE)",
+    },
+    "bigquery": {
+        "day": "date({0})",
+        "week": "date_trunc(date({0}), ISOWEEK)",
+        "month": "format_date('%Y-%m', date({0}))",
+        "quarter": "format_date('%Y-Q%Q', date({0}))",
+        "year": "format_date('%Y', date({0}))",
+        "weekday": "(extract(DAYOFWEEK FROM {0}) - 1)",
+        "hour": "extract(HOUR FROM CAST({0} AS DATETIME))",
+        "month of the year": "extract(MONTH FROM {0})",
+        **_spans("datetime_diff(CAST({1} AS DATETIME), CAST({0} AS DATETIME), SECOND)"),
+        **_whole_years("CAST(format_date('%Y%m%d', date({0})) AS INT64)", "div({}, 10000)"),
+        "moment": "CAST({0} AS DATETIME)",
+        "epoch": "timestamp_seconds(CAST(floor({0}) AS INT64))",
+        "text": "CAST({0} AS STRING)",
+        "number": "SAFE_CAST({0} AS FLOAT64)",
+    },
+    "spark": {
+        "day": "CAST({0} AS DATE)",
+        "week": "CAST(date_trunc('WEEK', {0}) AS DATE)",
+        "month": "date_format({0}, 'yyyy-MM')",
+        "quarter": "concat(year({0}), '-Q', quarter({0}))",
+        "year": "date_format({0}, 'yyyy')",
+        "weekday": "(dayofweek({0}) - 1)",
+        "hour": "hour({0})",
+        "month of the year": "month({0})",
+        **_spans("(unix_timestamp({1}) - unix_timestamp({0}))"),
+        **_whole_years("CAST(date_format({0}, 'yyyyMMdd') AS INT)", "({} DIV 10000)"),
+        "moment": "CAST({0} AS TIMESTAMP)",
+        "epoch": "timestamp_seconds({0})",
+        "text": "CAST({0} AS STRING)",
+        "number": "TRY_CAST({0} AS DOUBLE)",
+    },
+    "trino": {
+        "day": "CAST({0} AS DATE)",
+        "week": "CAST(date_trunc('week', {0}) AS DATE)",
+        "month": "date_format({0}, '%Y-%m')",
+        "quarter": "(date_format({0}, '%Y') || '-Q' || CAST(quarter({0}) AS VARCHAR))",
+        "year": "date_format({0}, '%Y')",
+        "weekday": "(day_of_week({0}) % 7)",
+        "hour": "hour(CAST({0} AS TIMESTAMP))",
+        "month of the year": "month({0})",
+        **_spans("CAST(date_diff('second', {0}, {1}) AS DOUBLE)"),
+        **_whole_years("CAST(date_format({0}, '%Y%m%d') AS INT)", "({} / 10000)"),
+        "moment": "CAST(replace({0}, 'T', ' ') AS TIMESTAMP)",
+        "epoch": "from_unixtime({0}, 'UTC')",
+        "text": "CAST({0} AS VARCHAR)",
+        "number": "TRY_CAST({0} AS DOUBLE)",
     },
 }

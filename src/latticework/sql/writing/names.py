@@ -18,6 +18,17 @@ _KEYWORDS = """
     localtime localtimestamp placing session_user similar symmetric system_user tablesample variadic verbose
 """
 KEYWORDS = frozenset(_KEYWORDS.split())  # SQLite's, and those that other dialects reserve
+_RESERVED = {  # further ones that could name a column. sqlglot knows those of the other dialects
+    "tsql": """backup break browse bulk checkpoint close compute contains continue convert cursor deny disk distributed
+        double dump exec execute exit external file function identity kill lineno load merge national off open option
+        percent pivot precision print proc procedure public read restore return revert revoke rowcount rule save schema
+        shutdown statistics top tran truncate use while""",
+    "oracle": """access audit char cluster comment compress connect date decimal file float identified immediate
+        increment initial integer level long minus mode modify number offline online option prior privileges public raw
+        resource revoke rowid rownum session share size smallint start successful synonym sysdate uid varchar""",
+    "snowflake": "account connect connection increment issue minus organization revoke rlike sample schema start",
+}
+RESERVED = {dialect: frozenset(words.split()) for dialect, words in _RESERVED.items()}
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 

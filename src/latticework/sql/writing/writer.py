@@ -23,6 +23,10 @@ class Writer:
     aliases: Mapping[Occurrence, str] = field(default_factory=dict)
     qualifies: bool = False
 
+    @property
+    def idioms(self) -> Mapping[str, str]:
+        return IDIOMS[self.dialect]
+
     def within(self, query: "Query", hidden: Table | None = None) -> Self:
         """Return the writer of a query. `hidden` is a table of the query around it, which it must not shadow."""
         taken = {self.schema.bare_name(table).lower() for table in self.schema.tables}
@@ -64,8 +68,14 @@ class Writer:
         if formula := self.schema.formulas.get(column):
             tree = exp.Paren(this=parsed(*formula))
             for part in list(tree.find_all(exp.Column)):
-                part.replace(self.column(Column(column.table, part.name), occurrence))
+                part.replace(self.stored(Column(column.table, part.name), occurrence))
             return tree if isinstance(tree.this, exp.Binary | exp.Predicate | exp.Unary) else tree.this
+        node = self.stored(column, occurrence)
+        if scale := self.schema.epochs.get(column):
+            return self.idiom("epoch", node if scale == 1 else self.quotient(node, self.literal(scale)))
+        return node
+
+    def stored(self, column: Column, occurrence: Occurrence) -> exp.Expr:
         name = self.identifier(column.name)
         if occurrence in self.aliases:
             return exp.Column(this=name, table=self.identifier(self.aliases[occurrence]))
@@ -87,10 +97,6 @@ class Writer:
         if column not in self.schema.calendars:
             return self.day(iso_date)
         return self.literal(int(iso_date[:4]) if self.schema.calendars[column] == "year" else iso_date[:7])
-
-    def compared(self, value: Value | None, column: Column | None) -> exp.Expr:
-        """Write a literal that is compared with the cells of a column."""
-        return self.literal(value)
 
     def quantity(self, expression: Expression) -> exp.Expr:
         """Write an expression whose size counts. As text, '9' would be more than '100', and 'N/A' more than both."""
@@ -117,15 +123,18 @@ class Writer:
 
     def like(self, text: exp.Expr, pattern: str, is_negated: bool) -> exp.Expr:
         """Match a pattern in any letter case."""
-        test = exp.Like(this=text, expression=self.literal(pattern), negate=is_negated)
-        return exp.Escape(this=test, expression=self.literal("\\")) if "\\" in pattern else test
+        return self.escaped(exp.Like(this=text, expression=self.literal(pattern), negate=is_negated))
+
+    def escaped(self, test: exp.Expr) -> exp.Expr:
+        return exp.Escape(this=test, expression=self.literal("\\")) if "\\" in test.expression.name else test
+
+    def has_element(self, expression: Expression, value: Value) -> exp.Expr | None:
+        """If the expression is an array, test whether it holds the value."""
+        return None
 
     def idiom(self, name: str, *operands: exp.Expr) -> exp.Expr:
-        """Write a function of dates, which each dialect spells in its own way."""
-        return spelt(IDIOMS[self.dialect][name], *operands)
-
-    def join(self, left: exp.Expr, right: exp.Expr, columns: tuple[Column, Column]) -> exp.Expr:
-        return exp.EQ(this=left, expression=right)
+        """Write a function that each dialect spells in its own way."""
+        return spelt(self.idioms[name], *operands)
 
     def ordered(self, key: exp.Expr, is_descending: bool, has_nulls: bool) -> exp.Ordered:
         """NULL comes last: "the cheapest" does not ask for one without a price."""
@@ -138,6 +147,10 @@ class Writer:
     def grouped(self, select: exp.Select) -> exp.Select:
         """Make a SELECT obey the dialect's rules for grouping. SQLite has none."""
         return select
+
+    def finished(self, tree: exp.Query) -> exp.Query:
+        """Make a whole statement obey the dialect's other rules."""
+        return tree
 
 
 def bracketed(node: exp.Expr) -> exp.Expr:

@@ -11,6 +11,7 @@ from latticework.text.words import split_name
 MAX_CELL = 80  # characters; a longer text is prose, which no question repeats
 NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:\.\d+)?")  # a leading zero makes a code of it
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d.*)?")
+SORTABLE = re.compile(r"\d{4}-(?:\d\d|Q\d)|\d\d:\d\d(?::\d\d)?")  # months, quarters and times, which sort as text
 FLAGS = {"true": {"1", "t", "true", "y", "yes"}, "false": {"0", "f", "false", "n", "no"}}
 ENDLESS = {"infinity", "-infinity", "inf", "-inf", "nan"}  # which dates and numbers may be
 MISSING = {"", "null", "nil", "n/a", "na", "none", "-"}
@@ -60,6 +61,7 @@ class Catalog:
     generated: set[Column] = field(default_factory=set)  # computed from others of their table
     comments: dict[Node, str] = field(default_factory=dict)
     types: dict[Column, str] = field(default_factory=dict)  # those that no sample of the cells can change
+    checks_types: bool = False  # as all engines but SQLite do
     unread: list[str] = field(default_factory=list)  # a sentence on each table that is left out
     warnings: dict[Node, str] = field(default_factory=dict)  # these five as in `Schema`
     figures_as_text: dict[Column, str] = field(default_factory=dict)
@@ -139,7 +141,7 @@ def is_named_as_date(name: str) -> bool:
 def figure_among(cells: Iterable[object]) -> str | None:
     """Return a text that holds a digit, if half of the cells do: somebody may take them for numbers or dates."""
     given = [cell for cell in cells if str(cell).strip().lower() not in MISSING]
-    figures = [str(cell) for cell in given if re.search(r"\d", str(cell))]
+    figures = [str(cell) for cell in given if re.search(r"\d", str(cell)) and not SORTABLE.fullmatch(str(cell))]
     return figures[0] if 2 * len(figures) >= len(given) > 0 else None
 
 

@@ -1,11 +1,12 @@
 """Reads cells as dates and times, and writes them as ISO text, which sorts."""
 
 import re
-from datetime import date
+from datetime import date, datetime, timedelta
 
 from latticework.io.faults import require
 from latticework.io.sheets import Cells
-from latticework.structures.database.catalog import ISO_DATE, is_named_as_date
+from latticework.structures.database.catalog import ISO_DATE, Catalog, Sample, is_named_as_date
+from latticework.structures.database.schema import Column
 from latticework.text.words import split_name
 
 TIME = re.compile(r"(?i)(\d\d?):([0-5]\d(?::[0-5]\d(?:\.\d+)?)?) ?(?:([ap])\.?m\.?)?")
@@ -59,12 +60,11 @@ class DateColumn:
 def counted_dates(name: str, numbers: Cells) -> Cells | None:
     """Read numbers as dates, if the column's name says so and all lie where dates do."""
     to_datetime, words = require("pandas").to_datetime, set(split_name(name))
-    if numbers.empty or not (is_named_as_date(name) or words & TIME_WORDS):
+    if numbers.empty or not _is_named_as_time(name):
         return None
     numbers = numbers.astype("float64")
-    for unit, scale in (("s", 1), ("ms", 1000)):
-        if (numbers / scale).between(*EPOCH_SECONDS).all():
-            return iso_text(to_datetime(numbers, unit=unit).dt.floor("s"))
+    if scale := _epoch_scale(numbers.min(), numbers.max()):
+        return iso_text(to_datetime(numbers // scale, unit="s"))
     if "date" in words and numbers.between(*SERIAL_DAYS).all():
         return iso_text(to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s"))
     if "date" in words and numbers.between(*PACKED_DAYS).all():
@@ -73,9 +73,32 @@ def counted_dates(name: str, numbers: Cells) -> Cells | None:
     return None
 
 
+def epochs_as_dates(samples: dict[Column, Sample], catalog: Catalog) -> dict[Column, int]:
+    """Turn samples that count time since 1970 into ISO text. Returns their columns, with their units to a second."""
+    epochs = {}
+    for column, sample in samples.items():
+        counts = sample.values
+        if not counts or not all(type(count) in (int, float) for count in counts):
+            continue
+        scale = _epoch_scale(min(counts), max(counts))
+        if scale and (_is_named_as_time(column.name) or _is_named_as_time(catalog.tables[column.table][column])):
+            moments = [str(datetime(1970, 1, 1) + timedelta(seconds=count // scale)) for count in counts]
+            epochs[column], samples[column] = scale, sample._replace(values=moments)
+    return epochs
+
+
 def iso_text(moments: Cells) -> Cells:
     """Write pandas' timestamps by their own clock; as bare dates, if all are at midnight."""
     return moments.dt.tz_localize(None).astype("str")
+
+
+def _is_named_as_time(name: str) -> bool:
+    return is_named_as_date(name) or not TIME_WORDS.isdisjoint(split_name(name)[-1:])
+
+
+def _epoch_scale(least: float, greatest: float) -> int | None:
+    first, last = EPOCH_SECONDS
+    return next((scale for scale in (1, 1000) if first <= least / scale and greatest / scale <= last), None)
 
 
 def _day(text: str, day_first: bool, is_past: bool) -> str | None:

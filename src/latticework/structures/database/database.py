@@ -14,6 +14,7 @@ from typing import Any
 from latticework.io.files import StrPath, existing_file, read_lines, suffix_of, version_of
 from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.catalog import MISSING, Catalog, CatalogNames, Sample, column_type, figure_among
+from latticework.structures.database.cell_dates import epochs_as_dates
 from latticework.structures.database.cell_formats import Formats
 from latticework.structures.database.cells import CellIndex
 from latticework.structures.database.description import describe
@@ -23,7 +24,9 @@ from latticework.structures.database.parsing import exp
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
 from latticework.structures.database.sources.opening import Source, is_url, open_source, table_files
 from latticework.structures.database.sources.table_files import Tables
+from latticework.structures.database.storage import WITH_ARITHMETIC, storage_of
 from latticework.structures.database.terms.categories import Categories, calendar_unit
+from latticework.structures.database.terms.dbt import read_dbt
 from latticework.structures.database.terms.definitions import Definitions
 from latticework.structures.database.terms.examples import checked_examples
 from latticework.structures.database.terms.formulas import with_formulas
@@ -57,7 +60,8 @@ class Database:
         computed: Values and conditions over one row, in SQL: `{"loans.at risk": "days_late > 30"}`.
         metrics: Aggregates over a table's rows: `{"loans.loss rate": "100.0 * sum(loss) / sum(principal)"}`.
         examples: Verified answers, each a dict of a `question` and its `query`.
-        definitions: A dict, or a JSON or YAML file, with any of the seven keywords above as its keys.
+        definitions: A dict, or a JSON or YAML file, with any of the seven keywords above as its keys; or dbt's
+            `schema.yml`.
         index_values: Whether to read a bounded sample of the cells, by which values are recognised and spelt.
         decimal, day_first: How to read a column of a CSV file in which every cell is like 1,234, or like 01/02/2024.
         encoding: That of CSV and DDL files. By default it is detected.
@@ -89,13 +93,15 @@ class Database:
         )
         self.source, catalog = _open(source, ddl, Formats(decimal, day_first, encoding).with_defaults())
         names = CatalogNames(catalog)
+        accepted = read_dbt(defined.dbt, names)
         tables = _visible(catalog, None if include is None else names.nodes(include), names.nodes(exclude, every=True))
         if not tables:
             lack = f"{self.source or source or 'The DDL'} has no tables{' left' if catalog.tables else ''}."
             raise ValueError(" ".join([lack, *catalog.unread[:1]]))
 
         samples = _sample(self.source, tables) if self.source and index_values else {}
-        schema = _schema(names, tables, samples)
+        epochs = epochs_as_dates(samples, catalog)
+        schema = _schema(names, tables, samples, epochs)
         keys = [Key((names.column(column),), (names.column(target),)) for column, target in defined.foreign_keys]
         keys += names.declared_keys()
         keys = [key for key in dict.fromkeys(keys) if all(c in schema.types for c in (*key.columns, *key.targets))]
@@ -105,7 +111,10 @@ class Database:
         self.warnings = [*catalog.unread, *schema.warnings.values()]
         for warning in self.warnings:
             logger.warning("%s", warning)
-        coded = [(_coded_column(name, names, schema), codes) for name, codes in defined.values]
+        coded: list[tuple[Column, Mapping[Any, Any]]] = [
+            (column, codes) for column, codes in accepted.items() if schema.types.get(column) in ("text", "unknown")
+        ]
+        coded += [(_coded_column(name, names, schema), codes) for name, codes in defined.values]
         self.categories = Categories(samples, schema, coded)
         stored = {column for columns in catalog.tables.values() for column in columns}
         self.examples = checked_examples(defined.examples, self.schema, stored - schema.types.keys(), self.dialect)
@@ -122,7 +131,7 @@ class Database:
 
     def describe(self) -> dict[str, Any]:
         """Return what was understood, as plain values: the `tables` with their columns, the `keys` and `warnings`."""
-        return describe(self.schema, self.names) | {"warnings": list(self.warnings)}
+        return describe(self.schema, self.names, self.categories) | {"warnings": list(self.warnings)}
 
     @property
     def dialect(self) -> str:
@@ -226,12 +235,25 @@ def _visible(catalog: Catalog, included: list[Node] | None, excluded: list[Node]
     return tables
 
 
-def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dict[Column, Sample]) -> Schema:
+def _schema(
+    names: CatalogNames, tables: dict[Table, list[Column]], samples: dict[Column, Sample], epochs: dict[Column, int]
+) -> Schema:
     """Return the schema, as yet without its keys."""
     catalog, declared = names.catalog, names.catalog.tables
     types = {c: column_type(c.name, declared[table][c], samples.get(c)) for table in tables for c in tables[table]}
     types |= {column: kind for column, kind in catalog.types.items() if column in types}
-    figures = {c: figure_among(samples[c].values[:200]) for c in samples if types[c] in ("text", "unknown")}
+    storages = (
+        {c: storage_of("timestamp" if c in epochs else declared[c.table][c]) for c in types}
+        if catalog.checks_types
+        else {}
+    )
+    types |= {column: "text" for column, storage in storages.items() if storage not in (*WITH_ARITHMETIC, "date")}
+    types |= {column: "unknown" for column, storage in storages.items() if storage == "interval"}  # it has sums
+    figures = {
+        c: figure_among(samples[c].values[:200])
+        for c in samples
+        if types[c] in ("text", "unknown") and storages.get(c, "text") == "text"
+    }
     texts = {c: [v for v in samples[c].values if isinstance(v, str)] for c in samples if types[c] == "number"}
     return Schema(
         tables=tables,
@@ -242,6 +264,8 @@ def _schema(names: CatalogNames, tables: dict[Table, list[Column]], samples: dic
         textual_numbers={c: [v for v in cells if v.strip().lower() in MISSING] for c, cells in texts.items() if cells},
         partly_hidden={table for table in tables if len(tables[table]) < len(declared[table])} | catalog.partly_hidden,
         declared={column: declared[column.table][column] for column in types},
+        without_arithmetic={column for column, storage in storages.items() if storage not in WITH_ARITHMETIC},
+        epochs=epochs,
         calendars={c: unit for c, sample in samples.items() if (unit := calendar_unit(c.name, sample))},
         paths=catalog.paths,
         exact_names=catalog.exact_names,

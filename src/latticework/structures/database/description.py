@@ -4,9 +4,10 @@ from typing import Any
 
 from latticework.structures.database.names import NameIndex
 from latticework.structures.database.schema import Column, Schema
+from latticework.structures.database.terms.categories import Categories
 
 
-def describe(schema: Schema, names: NameIndex) -> dict[str, Any]:
+def describe(schema: Schema, names: NameIndex, categories: Categories) -> dict[str, Any]:
     def column_of(column: Column) -> dict[str, Any]:
         return {
             "name": column.name,
@@ -14,6 +15,8 @@ def describe(schema: Schema, names: NameIndex) -> dict[str, Any]:
             "declared": schema.declared.get(column),
             "primary_key": column in schema.primary_keys,
             "description": names.descriptions.get(column),
+            "formula": schema.formulas[column].sql if column in schema.formulas else None,
+            "values": {str(cell.value): categories.meanings.get(cell, []) for cell in categories.cells.get(column, ())},
         }
 
     tables = [

@@ -63,6 +63,8 @@ class Schema:
         exact_names: The names whose letter case counts in PostgreSQL.
         warnings: What to know about any answer that rests on a table or a column, such as that cells were lost.
         figures_as_text: The text columns whose cells look like numbers or dates, each with such a cell.
+        without_arithmetic: The columns whose type the engine refuses to add up, such as dates and arrays.
+        epochs: The columns that count time since 1970, each with its units to a second.
         formulas: The columns that are defined rather than stored.
         metrics: Those of them that aggregate their table's rows.
         calendars: The columns that hold a "year", as a number, or a "month", as `2024-03`.
@@ -81,6 +83,8 @@ class Schema:
     exact_names: set[str] = field(default_factory=set)
     warnings: dict[Node, str] = field(default_factory=dict)
     figures_as_text: dict[Column, str] = field(default_factory=dict)
+    without_arithmetic: set[Column] = field(default_factory=set)
+    epochs: dict[Column, int] = field(default_factory=dict)
     formulas: dict[Column, Formula] = field(default_factory=dict)
     metrics: set[Column] = field(default_factory=set)
     calendars: dict[Column, str] = field(default_factory=dict)

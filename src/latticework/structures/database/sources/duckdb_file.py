@@ -47,7 +47,7 @@ class DuckDbFile:
 
     def read_catalog(self) -> Catalog:
         """DuckDB's own functions are asked, as its dialect for SQLAlchemy cannot reflect."""
-        catalog, views, with_formulas = Catalog(), dict[Table, str](), set[Table]()
+        catalog, views, with_formulas = Catalog(checks_types=True), dict[Table, str](), set[Table]()
 
         def table_in(schema: str, name: str) -> Table:
             return catalog.table_in("" if schema == "main" else schema, name)

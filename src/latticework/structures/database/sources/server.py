@@ -45,14 +45,14 @@ class Server(ABC):
 
     def read_catalog(self) -> Catalog:
         """Reflection knows nothing of privileges, so the server's own list decides which columns there are."""
-        catalog, tables = Catalog(), Tables()
+        catalog, tables = Catalog(checks_types=True), Tables()
         with self._transaction(CATALOG_SECONDS) as connection:
             for schema, is_default, name, title, kind, may_read in connection.exec_driver_sql(self.columns_query):
                 table = catalog.table_in("" if is_default else schema, name)
                 if may_read:
                     tables[schema, name] = table
                     catalog.tables.setdefault(table, {})[Column(table, title)] = kind
-                    catalog.exact_names |= {schema, name, title}
+                    catalog.exact_names |= {text for text in (schema, name, title) if text != text.lower()}
                 else:
                     catalog.partly_hidden.add(table)
             for schema in dict.fromkeys(schema for schema, _ in tables):

@@ -7,13 +7,14 @@ from os import PathLike
 from typing import Any, Self
 
 from latticework.io.files import StrPath, read_lines, suffix_of
+from latticework.structures.database.terms.dbt import is_dbt
 
 Pairs = list[tuple[str, str]]
 
 
 @dataclass
 class Definitions:
-    """The fields are `Database`'s keywords of the same names, as lists of their entries."""
+    """The fields are `Database`'s keywords of the same names, as lists of their entries; and a file of dbt's."""
 
     values: list[tuple[str, Mapping[Any, Any]]] = field(default_factory=list)
     computed: Pairs = field(default_factory=list)
@@ -22,6 +23,7 @@ class Definitions:
     synonyms: Pairs = field(default_factory=list)
     descriptions: Pairs = field(default_factory=list)
     foreign_keys: Pairs = field(default_factory=list)
+    dbt: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def gather(cls, source: Mapping[str, Any] | StrPath | None, **keywords: Any) -> Self:
@@ -29,13 +31,14 @@ class Definitions:
         written = _read(source) if isinstance(source, str | PathLike) else {} if source is None else source
         if not isinstance(written, Mapping):
             raise TypeError(f"definitions must be a dict, or a JSON or YAML file of one, not {type(written).__name__}.")
-        kinds = [kind.name for kind in fields(cls)]
+        dbt, written = (written, {}) if is_dbt(written) else ({}, written)
+        kinds = [kind.name for kind in fields(cls) if kind.name != "dbt"]
         if unknown := [str(key) for key in written if key not in kinds]:
             raise ValueError(f"Definitions have the keys {', '.join(kinds)}, but not {', '.join(unknown)}.")
         entries = {kind: [*_entries(kind, written.get(kind)), *_entries(kind, keywords.get(kind))] for kind in kinds}
         for kind in ("computed", "metrics"):
             entries[kind] = list(dict(entries[kind]).items())
-        return cls(**entries)
+        return cls(**entries, dbt=dbt)
 
 
 def _read(path: StrPath) -> Any:
