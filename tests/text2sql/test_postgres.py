@@ -149,7 +149,7 @@ def test_what_is_excluded_or_not_granted_stays_hidden(url):
         ("/postgres", "/absent"),
         ("%40", "@"),
         ("127.0.0.1:", "127.0.0.1:x"),
-        ("postgresql", "mysql"),
+        ("postgresql", "oracle"),
     ],
 )
 def test_no_password_reaches_an_error(url, change):
