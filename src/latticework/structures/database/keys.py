@@ -36,6 +36,10 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
         for hint in dict.fromkeys(_hints(name(table), name(identifier))):
             by_name[hint].append(identifier)
     codes = [column for column in identifiers.values() if schema.types[column] == "text"]
+    holders: dict[str, list[int]] = defaultdict(list)  # the places of the codes that hold a value
+    for place, code in enumerate(codes):
+        for value in values(code):
+            holders[value].append(place)
 
     by_suffix: dict[str, list[Column]] = defaultdict(list)
     for table, identifier in identifiers.items():
@@ -70,20 +74,25 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
             if len(by_suffix["".join(words)]) == 1 and is_borne_out(column, target, is_whole_name=False):
                 yield target
         if schema.types[column] == "text" and len(values(column)) >= 3:
-            yield from (target for target in codes if (overlap(column, target) or 0) >= 0.9)
+            places = sorted({place for value in values(column) for place in holders.get(value, ())})
+            yield from (target for target in map(codes.__getitem__, places) if (overlap(column, target) or 0) >= 0.9)
 
     keyed = {column for key in schema.keys for column in key.columns}
     referenced = {column for key in schema.keys for column in key.targets}
-    keys: list[Key] = []
+    found: dict[Key, None] = {}
     for column in schema.types:
         if column not in keyed and column not in referenced:
             target = next((target for target in targets(column) if target.table != column.table), None)
             target = target or by_role(column)
-            if target is not None and Key((target,), (column,)) not in keys:
-                keys.append(Key((column,), (target,)))
+            if target is not None and Key((target,), (column,)) not in found:
+                found[Key((column,), (target,))] = None
+    keys = list(found)
 
     # As a last resort, tables that nothing connects are joined by columns of one name and with the same values.
     components = dict(replace(schema, keys=schema.keys + keys).components)
+    members: dict[Table, list[Table]] = defaultdict(list)
+    for table, home in components.items():
+        members[home].append(table)
     namesakes: dict[tuple[str, ...], list[Column]] = defaultdict(list)
     for column in schema.types:
         if schema.types[column] in ("text", "number", "unknown") and name(column) not in (("id",), (stem("name"),)):
@@ -96,7 +105,8 @@ def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
             )
             if ours != theirs and is_key and (share is None or share >= 0.5):
                 keys.append(Key((column,), (first,)))
-                components = {table: theirs if home == ours else home for table, home in components.items()}
+                components |= dict.fromkeys(members[ours], theirs)
+                members[theirs] += members.pop(ours)
     return keys
 
 

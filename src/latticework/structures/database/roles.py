@@ -29,6 +29,8 @@ def role_target(
         holds_all: Tells whether an identifier has every value of the column.
     """
     roles = set(words)
+    if not (roles & OWN_KIND or roles & STAFF_ROLES or roles & PUBLIC_ROLES):
+        return None
     own = [column for column in identifiers if column.table == table]
     staff = [column for column, name in identifiers.items() if STAFF & set(name)]
     public = [column for column, name in identifiers.items() if name[-1] in PUBLIC]
