@@ -183,7 +183,7 @@ def _verified_result(request: SqlRequest, verified: Verified) -> dict[str, Any]:
     sql = verified.sql if request.dialect == dialect else parsed(verified.sql, dialect).sql(request.dialect)
     changes = "".join(f", with {new} for {old}" for old, new in verified.changes)
     explanation = f"The verified query for {verified.example.question!r}{changes}."
-    result = _blank_result() | {"sql": sql, "score": 1.0, "explanation": explanation}
+    result: dict[str, Any] = _blank_result() | {"sql": sql, "score": 1.0, "explanation": explanation}
     if verified.may_be_stale:
         result["message"] = "The example's query has fixed dates, which may no longer be the period that is asked for."
     remarks = [result["message"], *warnings_for(parsed(verified.sql, dialect), request.reading.scope.schema)]
