@@ -98,7 +98,7 @@ def test_datasets_maps_it_in_two_processes(options, expected):
 def test_ray_data_maps_it_on_two_workers_from_parquet_to_parquet(options, expected, tmp_path):
     pq.write_table(pa.table({"n": range(8), "body": TEXTS}), tmp_path / "in.parquet")
     on_loopback_alone = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
-    patient = {"RAY_worker_register_timeout_seconds": 600}  # a busy machine starts workers slowly
+    patient = {"RAY_worker_register_timeout_seconds": 600, "RAY_worker_niceness": 0}  # a busy machine starves workers
     run_python(ON_RAY, tmp_path / "in.parquet", tmp_path / "out", options, **on_loopback_alone, **patient)
     assert len({pq.read_schema(path).remove_metadata() for path in (tmp_path / "out").iterdir()}) == 1
     assert pq.read_table(tmp_path / "out").sort_by("n").to_pylist() == close_to(expected)
