@@ -40,7 +40,10 @@ def entity_scores(model: FlatModel, prediction: EvalPrediction) -> Scores:
         rows = tag_ids.masked_fill(~mask, 0).tolist()
         return [list(tags_to_entities([tags[index] for index in row])) for row in rows]
 
-    scores = span_f1(entities(best), entities(labels))
+    references = entities(labels)
+    scored = {entity.label for row in references for entity in row}  # and those that the pipeline gives unasked:
+    scored.update(model.config.default_types or model.config.entity_types)
+    scores = span_f1(([entity for entity in row if entity.label in scored] for row in entities(best)), references)
     return {name: scores[name] for name in ("precision", "recall", "f1")}
 
 
