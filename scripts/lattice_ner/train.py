@@ -1,88 +1,112 @@
-"""The recipe of the shipped `lattice-ner` checkpoint."""
+"""The recipe of the shipped `lattice-ner` checkpoint. Each stage has a folder, and one that is finished is skipped."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
-from datasets import Dataset, concatenate_datasets
-from faker import Faker
-from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from latticework import FlatPipeline, Lexicon
-from latticework.corpora.ner import read_ner
-from latticework.training.flat import FlatTask, labels_of
-from latticework.training.flat_models import new_flat, set_embeddings
-from latticework.training.run import hold_out, run_training
-from scripts.common.corpus_folder import corpus_folder
+from latticework import FlatPipeline
+from latticework.corpora.ner import Sentence
+from latticework.registry import LATTICE_NER
+from latticework.training.run import run_training
 from scripts.common.shipping import ship
-from scripts.lattice_ner.words import build_word_vectors, reduce
-
-BERT = "google-bert/bert-base-chinese"
-GSD_REPEATS = 7
-
-
-def corpora(with_msra: bool) -> tuple[Dataset, Dataset]:
-    """Return train and dev.
-
-    GSD is small, and the only Wikipedia text, so it is repeated until it is over a third of the mix. MSRA's sentences
-    count twice if they hold a name: the others soon have little left to teach.
-    """
-    gsd = ["uner_gsd/zh_gsdsimp-ud-{}.iob2.gz", "uner_gsd/zh_gsd-ud-{}.iob2.gz"]
-    train = [read_ner(corpus_folder("ner") / name.format("train")) for name in gsd] * (GSD_REPEATS if with_msra else 1)
-    train.append(read_ner(corpus_folder("ner") / "aishell_ner/dev.bio.txt.gz"))
-    dev = [read_ner(corpus_folder("ner") / name.format("dev")) for name in gsd]
-    if with_msra:
-        msra_train, msra_dev = hold_out(
-            read_ner(corpus_folder("ner") / "msra/train.char.bio.gz"), limit=1500, blocks=30
-        )
-        with_names = [row for row, entities in enumerate(msra_train.to_dict()["entities"]) if entities]
-        train += [msra_train, msra_train.select(with_names)]
-        dev.append(msra_dev)
-    return concatenate_datasets(train), concatenate_datasets(dev)
+from scripts.lattice_ner import corpora, labelling, student
+from scripts.lattice_ner.base import train_base
+from scripts.lattice_ner.names import with_names
+from scripts.lattice_ner.teacher import train_teacher
 
 
-def extra_names() -> dict[str, list[str]]:
-    """Names of kinds that the corpora are short of: historical people, small places, and names in Latin letters."""
-    fake = Faker("en_US")
-    fake.seed_instance(0)
-    people, places = (
-        list(Lexicon(corpus_folder("ner") / f"thuocl/THUOCL_{name}.txt.gz")) for name in ("lishimingren", "diming")
-    )
-    return {
-        "PER": people[:2000] + [f"{fake.first_name()} {fake.last_name()}" for _ in range(1000)],
-        "LOC": places[::40] + [fake.city() for _ in range(150)],
-        "ORG": [fake.last_name() + fake.random_element(["", "公司", " Group", "大学"]) for _ in range(300)],
-    }
+class Stage(NamedTuple):
+    minutes: float
+    repeats: Mapping[str, float]  # how often an epoch holds each part of `student.mix`
+    rates: Mapping[str, float]  # of augmentation, where they differ from the mix's own
+    arguments: Mapping[str, Any]  # of `TrainingArguments`
 
 
-def untrained(train: Dataset) -> FlatPipeline:
-    """Start characters from BERT's embedding table: only 1,840 of them have a word vector of their own."""
-    pipeline = new_flat(train["text"], labels_of(train), build_word_vectors())
-    rows = {token: row for token, row in AutoTokenizer.from_pretrained(BERT).get_vocab().items() if len(token) == 1}
-    table = AutoModel.from_pretrained(BERT).get_input_embeddings().weight.detach()
-    embeddings = pipeline.model.character_embeddings.characters.weight
-    known = {c: index for c, index in pipeline.tokenizer.character_ids.items() if c.lower() in rows}
-    vectors = reduce(table[[rows[character.lower()] for character in known]], embeddings.size(1))
-    set_embeddings(embeddings, list(known.values()), vectors)
-    return pipeline
+BASE_MINUTES, TEACHER_MINUTES, LABELLING_MINUTES = 120, 21, 23
+BATCH_SIZE = 48
+DISTILLING = Stage(
+    minutes=54,
+    repeats={
+        "taught": 4,
+        "real": 6,
+        "work": 24,
+        "msra with names": 3,
+        "msra without": 0.6,
+        "gsd": 2,
+        "others": 1,
+        "hinted": 1,
+    },
+    rates={"plain": 0},
+    arguments={"seed": 0, "learning_rate": 1.5e-3},
+)
+# More of MSRA and of hints. GSD now counts as the default convention: under its own, it scored below the base.
+FINISHING = Stage(
+    minutes=15,
+    repeats={
+        "taught": 0.2,
+        "real": 1.3,
+        "work": 5,
+        "msra with names": 1,
+        "msra without": 0.3,
+        "gsd as default": 1.4,
+        "hinted": 0.15,
+    },
+    rates={"lexicon": 0.25},
+    arguments={"seed": 1, "learning_rate": 5e-4, "eval_strategy": "no", "save_strategy": "no"},
+)
+
+
+def train_student(
+    start: Callable[[], FlatPipeline], taught: list[Sentence], stage: Stage, output: Path, scale: float, bf16: bool
+) -> None:
+    task = student.StudentTask(epoch=student.mix(taught, stage.repeats, stage.arguments["seed"], **stage.rates))
+    arguments = {"num_train_epochs": 100, "per_device_train_batch_size": BATCH_SIZE, "bf16": bf16, **stage.arguments}
+    dev = student.held_out()  # it also stands in for the training data, which the task has
+    run_training(task, start, dev, dev, output, scale * stage.minutes, resume=True, **arguments)
 
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/ner"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 120,
-    msra: Annotated[bool, typer.Option(help="Train on MSRA too, which states no licence.")] = True,
+    base: Annotated[Path | None, typer.Option(help="The format-1 checkpoint, in place of the first stage.")] = None,
+    max_minutes: Annotated[float | None, typer.Option(help="Stretch or shrink all stages to this total.")] = None,
+    bf16: Annotated[bool, typer.Option(help="Train in bfloat16, which is slow on a CPU that lacks it.")] = True,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
 ) -> None:
     """Train the shipped lattice-ner checkpoint."""
     logging.disable_progress_bar()
-    train, dev = corpora(msra)
-    task = FlatTask(extra_names=extra_names())
-    settings: dict[str, Any] = {"num_train_epochs": 40, "per_device_train_batch_size": 32, "learning_rate": 1.5e-3}
-    scores = run_training(task, lambda: untrained(train), train, dev, output, max_minutes, resume=True, **settings)
-    print(f"dev F1 {scores['f1']:.2f}")
+    minutes = BASE_MINUTES * (base is None) + TEACHER_MINUTES + LABELLING_MINUTES
+    scale = max_minutes / (minutes + DISTILLING.minutes + FINISHING.minutes) if max_minutes else 1.0
+    teacher, labels, distilled, finished = (
+        output / name for name in ("teacher", "taught.jsonl", "student", "finished")
+    )
+    first = base or output / "base"
+
+    if base is None and not _is_done(first):
+        train_base(first, scale * BASE_MINUTES)
+    if not _is_done(teacher):
+        train_teacher(_load(first), teacher, scale * TEACHER_MINUTES, bf16)
+    if not distilled.exists():
+        texts = labelling.choose(with_names(_load(first).tokenizer.dictionary))
+        labelling.label(_load(teacher), texts, labels, scale * LABELLING_MINUTES)
+    taught = labelling.read_labelled(labels)
+    if not _is_done(distilled):
+        gold = corpora.real().train + corpora.work().train + corpora.msra().train
+        train_student(lambda: student.grown(_load(first), taught + gold), taught, DISTILLING, distilled, scale, bf16)
+    if not _is_done(finished):
+        train_student(lambda: _load(distilled), taught, FINISHING, finished, scale, bf16)
     if install:
-        ship(task.member, output)
+        ship(LATTICE_NER, finished)
+
+
+def _is_done(stage: Path) -> bool:
+    return (stage / "model.safetensors").exists()
+
+
+def _load(checkpoint: Path) -> FlatPipeline:
+    return LATTICE_NER.load(checkpoint, device="cpu")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,8 @@ def _tagged(record: Record) -> tuple[str, list[Entity]]:
 def _spans(record: Record) -> tuple[str, list[Entity]]:
     text = record.get("text", record.get("data"))
     given = [_decoded(record[key]) for key in SPAN_KEYS if key in record]
-    spans = next((one for one in given if isinstance(one, list | dict)), [] if "annotation_id" in record else None)
+    if_absent: list[Any] | None = [] if "annotation_id" in record else None
+    spans = next((value for value in given if isinstance(value, list | dict)), if_absent)
     if not isinstance(text, str) or spans is None:
         raise ValueError('expected {"text": ..., "entities": [{"start": ..., "end": ..., "label": ...}]}.')
     spans = _cluener_spans(spans) if isinstance(spans, dict) else spans
@@ -74,10 +75,10 @@ def _decoded(value: object) -> Any:
 def _label_studio_task(task: Record) -> Record | None:
     """Take the annotation that is marked as the truth, or else the last that was not skipped."""
     try:
-        annotations = [one for one in task["annotations"] if not one.get("was_cancelled")]
+        annotations = [annotation for annotation in task["annotations"] if not annotation.get("was_cancelled")]
         if not annotations:
             return None
-        chosen = max(reversed(annotations), key=lambda one: bool(one.get("ground_truth")))
+        chosen = max(reversed(annotations), key=lambda annotation: bool(annotation.get("ground_truth")))
         spans = [part["value"] for part in chosen["result"] if "labels" in part.get("value", {})]
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError('expected "annotations" as Label Studio exports them.') from error

@@ -38,6 +38,7 @@ class Rates:
     decoy: float = 0.2  # of sentences: an ordinary word is listed as a name
     untyped: float = 0.2  # of lexicons: without types, and with more ordinary words
     term: float = 0.3  # of stretches between names, under an untyped lexicon: gain a listed term that is no name
+    plain: float = 0.3  # of those terms: the noun that stood there, as a user may list an everyday one
     foreign: float = 0.3  # of typed lexicons: with types that the model has not learnt, if it takes such hints
     part: float = 0.25  # of long names, under such a lexicon: a word inside is listed, and the name stays whole
 
@@ -161,9 +162,11 @@ class Augmenter:
                 stray |= {piece.text[word.start : word.end] for word in random.sample(words, min(1, len(words)))}
         stray -= {piece.text for piece in pieces}
 
-        meant = {word for word in meant if word == fold_width(word).strip() != ""}
-        pieces = [Piece(piece.text, ANY_TYPE) if piece.text in meant else piece for piece in pieces]
-        return to_example(_from_pieces(pieces)) | {"lexicon": dict.fromkeys(sorted(meant | stray), ANY_TYPE)}
+        lexicon = {word: ANY_TYPE for word in sorted(meant | stray) if fold_width(word).strip()}
+        text, entities = _from_pieces(Piece(piece.text, ANY_TYPE) if piece.text in meant else piece for piece in pieces)
+        matches = Lexicon(lexicon).find(fold_width(text))  # a name does not match where it touches a Latin word
+        entities = [entity for entity in entities if entity.label != ANY_TYPE or (entity.start, entity.end) in matches]
+        return to_example((text, entities)) | {"lexicon": lexicon}
 
     def _disguise(self, piece: Piece) -> Piece:
         words = random.choices(random.choice([self.words, self.common_words]), k=random.choice([1, 1, 2]))
@@ -190,7 +193,9 @@ class Augmenter:
             return
         noun = random.choice(nouns)
         yield Piece(piece.text[: noun.start])
-        yield Piece(random.choice(self.terms), listed=True)
+        yield Piece(
+            piece.text[noun.start : noun.end] if _chance(self.rates.plain) else random.choice(self.terms), listed=True
+        )
         yield Piece(piece.text[noun.end :])
 
     def _leading_name(self, piece: Piece) -> Piece | None:
