@@ -126,7 +126,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         question, calibration = request.reading.question, self.model.config.calibration
         ranked = sorted(request.candidates, key=lambda candidate: -candidate.logit(calibration))[: request.num_beams]
         best, schema = ranked[0], question.database.schema
-        answers = [
+        answers: list[dict[str, Any]] = [
             {
                 "sql": write_sql(candidate.statement, schema, request.dialect),
                 "score": round(candidate.score(calibration), 6),

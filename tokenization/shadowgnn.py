@@ -205,7 +205,7 @@ class ShadowGnnTokenizer(LatticeworkTokenizer):
         question, marks = reading.question, self.ids["marks"]
         link_marks = np.array([marks[link] for link in self.ids["links"]])[links]
         strengths = np.array([MATCHES.index(link.split(": ")[1]) for link in self.ids["links"]])[links]
-        roles = {}
+        roles: dict[int, int] = {}
         for first, (_, last) in question.periods.items() if self.reads_cells else ():
             roles |= dict.fromkeys(range(first, last + 1), marks["period goes on"]) | {first: marks["period begins"]}
 

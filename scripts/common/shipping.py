@@ -10,6 +10,7 @@ from typing import Any
 
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from latticework.registry import Member
 
@@ -54,7 +55,7 @@ def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None, fro
 
 
 def _reshard(folder: Path, frozen: Collection[str]) -> None:
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for shard in list(folder.glob("*.safetensors")):
         weights |= {name: tensor.clone() for name, tensor in load_file(shard).items()}
         shard.unlink()

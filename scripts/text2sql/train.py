@@ -45,7 +45,7 @@ class Recipe(ShadowGnnTask):
         verdicts = [
             business.is_right(result["sql"], example) for result, example in zip(results, examples, strict=True)
         ]
-        return {"execution": 100 * fmean(verdicts)}
+        return {"execution": 100 * fmean(verdicts), "support": len(verdicts)}
 
 
 def main(

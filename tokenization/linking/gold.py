@@ -7,13 +7,15 @@ from typing import Any
 
 from latticework.sql.choices import OutsideGrammarError, Scope
 from latticework.sql.constructs.columns import Field
+from latticework.sql.constructs.dates import Elapsed, Grain
 from latticework.sql.constructs.query import Query
 from latticework.sql.constructs.statement import Statement
+from latticework.sql.constructs.windows import ShareOfTotal
 from latticework.sql.dialects import write_sql
 from latticework.sql.grammar import read_sql, teach
 from latticework.sql.reading.defined import with_defined_columns
 from latticework.sql.syntax import parsed
-from latticework.sql.tree import Expression, find_all
+from latticework.sql.tree import find_all
 from latticework.structures.database.database import Database
 from latticework.structures.database.schema import Column
 from latticework.tokenization.linking.grounding import Grounder
@@ -68,7 +70,9 @@ def _has_guesses(statement: Statement, database: Database) -> bool:
     """Tell whether any part was recognised by its looks, rather than read word for word."""
     has_outer_test = any(query.join == "outer" and query.where for query in find_all(statement, Query))
     has_definition = any(field.column in database.schema.formulas for field in find_all(statement, Field))
-    return has_outer_test or has_definition or any(part.rule in GUESSED for part in find_all(statement, Expression))
+    rules = {part.rule for kind in (ShareOfTotal, Elapsed, Grain) for part in find_all(statement, kind)}
+    has_idiom = not rules.isdisjoint(GUESSED)
+    return has_outer_test or has_definition or has_idiom
 
 
 @lru_cache(maxsize=1 << 17)

@@ -30,9 +30,9 @@ class Grounder:
         self.used: set[int | None] = set()
 
     def ground(self, statement: Statement) -> None:
-        for test in find_all(statement, Comparison):
-            if test.operator != "between" and test.literals and isinstance(test.literals[0].value, Period):
-                self._choose_form(test, test.literals[0].value)
+        for dated in find_all(statement, Comparison):
+            if dated.operator != "between" and dated.literals and isinstance(dated.literals[0].value, Period):
+                self._choose_form(dated, dated.literals[0].value)
         constants = {id(number.literal) for number in find_all(statement, Number)}
         for literal, test in literals_of(statement):
             if literal.source != "today":

@@ -42,8 +42,11 @@ def words_of(literal: Literal, question: Question) -> range:
     """Return the words that a literal points at."""
     if literal.first is None:
         return range(0)
-    ends = {"number": question.numbers, "period": question.periods}.get(str(literal.source))
-    return range(literal.first, 1 + (ends[literal.first].last if ends else literal.last or literal.first))
+    if literal.source == "number":
+        return range(literal.first, question.numbers[literal.first].last + 1)
+    if literal.source == "period":
+        return range(literal.first, question.periods[literal.first].last + 1)
+    return range(literal.first, (literal.last or literal.first) + 1)
 
 
 def value_of(literal: Literal, test: Comparison | None, question: Question) -> Value:
@@ -148,8 +151,20 @@ def _text(words: range, test: Comparison | None, question: Question) -> Value:
         return text if question.database.cells.spellings(column, text) == [text] else number.value
     if not _is_equality(test):
         return text
+    if whole := _whole_cell(words, column, question):
+        return _text(whole, test, question)
     is_corrected = any(word in question.corrections for word in words)
     return _cell(question.corrected_span(first, last) if is_corrected else text, text, column, question)
+
+
+def _whole_cell(words: range, column: Column, question: Question) -> range | None:
+    """Widen words that are no cell to those around them that are one: "progress" to "in progress"."""
+    spans = [
+        range(link.first, link.last + 1) for link in question.links if (link.node, link.match) == (column, "value")
+    ]
+    if words in spans or question.database.cells.spellings(column, question.span(words[0], words[-1])):
+        return None
+    return next((span for span in spans if words[0] in span and words[-1] in span), None)
 
 
 def _period(text: str, rest: str) -> Period | None:

@@ -1,6 +1,6 @@
 """Reads text-to-SQL corpora as `{"question", "query", "database"}`, where `database` is a path or a URL.
 
-Each example also has its `place` in its file, and the `today` on which its query was right, if it names one.
+If any record names the `today` on which its query was right, that is a fourth column.
 """
 
 from datetime import datetime
@@ -15,7 +15,6 @@ from latticework.io.files import StrPath
 from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.database.sources.opening import is_url, table_files
 
-FEATURES = Features(dict.fromkeys(["question", "query", "database", "today", "place"], Value("string")))
 SPIDER_FILES = {"train": ("train_spider", "train_others", "train"), "dev": ("dev",), "test": ("dev",)}  # by purpose
 
 
@@ -28,6 +27,19 @@ def read_sql_pairs(
         database: What all questions are about, or Spider's folder of `NAME/NAME.sqlite`, which a record's `db_id`
             picks from. By default, the folder `database` beside the questions.
     """
+    return to_dataset([example for _, example in read_placed_pairs(path, database, purpose, encoding)])
+
+
+def to_dataset(examples: list[dict[str, str]]) -> Dataset:
+    columns = ["question", "query", "database"] + ["today"] * any(example["today"] for example in examples)
+    cells = {column: [example[column] for example in examples] for column in columns}
+    return Dataset.from_dict(cells, features=Features(dict.fromkeys(columns, Value("string"))))
+
+
+def read_placed_pairs(
+    path: TableSource, database: StrPath | None = None, purpose: Purpose = "test", encoding: str | None = None
+) -> list[tuple[str, dict[str, str]]]:
+    """Return each example with its file and line."""
     files: list[TableSource] = [path]
     folder = Path("DataFrame" if isinstance(path, DataFrame) else path).expanduser()
     if folder.is_dir() and not is_dataset(path):
@@ -41,10 +53,10 @@ def read_sql_pairs(
             with checking(file, place):
                 pair = _pair(record)
                 found = _database(record, database, f"{file}, {place}")
-                examples.append(pair | {"database": found, "place": f"{file}, {place}"})
+                examples.append((f"{file}, {place}", pair | {"database": found}))
     if not examples:
         raise ValueError(f"{path} holds no questions.")
-    return Dataset.from_list(examples, features=FEATURES)
+    return examples
 
 
 def _pair(record: Record) -> dict[str, str]:

@@ -127,5 +127,6 @@ def _scores(record: Mapping[str, Any] | None) -> str:
         return "None were recorded for these weights. `latticework train` records them."
     before, after = record["before"], record["after"]
     rows = [f"| {name} | {before[name]:.2f} | {after[name]:.2f} |" for name in after if name != "support"]
-    title = f"On the dev data that also chose this checkpoint (support: {after['support']:,}).\n"
+    support = f" (support: {after['support']:,})" if "support" in after else ""  # a task of one's own may have none
+    title = f"On the dev data that also chose this checkpoint{support}.\n"
     return "\n".join([title, "| measure | before training | after |", "|---|--:|--:|", *rows])

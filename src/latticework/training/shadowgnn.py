@@ -9,7 +9,7 @@ import torch
 from datasets import Dataset
 
 from latticework.corpora.splits import Purpose, with_split
-from latticework.corpora.sql import read_sql_pairs
+from latticework.corpora.sql import read_placed_pairs, to_dataset
 from latticework.io.files import StrPath
 from latticework.metrics.modules import SqlAccuracy
 from latticework.metrics.sql_execution import execution_match
@@ -50,12 +50,13 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
     vary: Callable[[Batch], Batch] | None = None
     definitions: Mapping[str, Any] | StrPath | None = None
     _defined: dict[str, Database] = field(default_factory=dict, init=False, repr=False)
+    _places: dict[tuple[str, str], str] = field(default_factory=dict, init=False, repr=False)  # by question and query
 
     def read(self, path: StrPath) -> Dataset:
-        return read_sql_pairs(path, self.database)
+        return self._read(path, "test")
 
     def read_for(self, purpose: Purpose, path: StrPath) -> Dataset:
-        return read_sql_pairs(with_split(path, purpose), self.database, purpose)
+        return self._read(with_split(path, purpose), purpose)
 
     def create(self, train: Dataset, backbone: StrPath | None = None) -> ShadowGnnPipeline:
         return new_shadowgnn(backbone or ENCODER)
@@ -72,7 +73,7 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
                 lengths[row] = read_target(example, pipeline.tokenizer).whole.scope.length
             except ValueError as error:
                 kind = "is outside the grammar" if isinstance(error, OutsideGrammarError) else "is faulty"
-                place = example.get("place") or f"example {row + 1}"
+                place = self._places.get((example["question"], example["query"]), f"example {row + 1}")
                 failures.append(f"\n  {place}, {example['question']!r}, {kind}: {error}")
         if not lengths:
             raise ValueError(f"None of the {len(train)} examples can be learnt:{''.join(failures[:5])}")
@@ -118,6 +119,11 @@ class ShadowGnnTask(Task[ShadowGnnPipeline]):
             "adam_beta2": 0.98,
             "weight_decay": 0.05,
         }
+
+    def _read(self, path: StrPath, purpose: Purpose) -> Dataset:
+        placed = read_placed_pairs(path, self.database, purpose)
+        self._places |= {(example["question"], example["query"]): place for place, example in placed}
+        return to_dataset([example for _, example in placed])
 
     def _opened(self, path: str) -> Database:
         if self.definitions is None:
