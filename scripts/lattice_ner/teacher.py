@@ -17,10 +17,8 @@ from scripts.lattice_ner.base import BERT
 
 LAYERS = 9  # of BERT's twelve, which leaves time to label a third more text
 FROZEN_LAYERS = 2
-NO_DROPOUT: dict[str, Any] = {
-    "hidden_dropout_prob": 0.0,
-    "attention_probs_dropout_prob": 0.0,
-}  # it sees a sentence once or twice
+# The teacher sees a sentence once or twice.
+NO_DROPOUT: dict[str, Any] = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 PROJECTION = "character_embeddings.projection.weight"
 
 

@@ -51,7 +51,7 @@ def _read(path: StrPath) -> Any:
         # BaseLoader leaves every scalar a string: the country code NO is no boolean, and 010 no number.
         return json.loads(text) if suffix_of(path) == ".json" else yaml.load(text, yaml.BaseLoader)
     except (ValueError, yaml.YAMLError) as error:
-        raise ValueError(f"{path} is neither JSON nor YAML: {error}") from error
+        raise ValueError(f"{path} is not valid {'JSON' if suffix_of(path) == '.json' else 'YAML'}: {error}") from error
 
 
 def _entries(kind: str, given: Any) -> Iterable[tuple[str, Any]]:
