@@ -66,6 +66,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         "timeout",
         "today",
     )
+    default_batch_size = 8  # schemas differ so much in length that a larger batch is mostly padding
     model: ShadowGnnModel
     tokenizer: ShadowGnnTokenizer  # type: ignore[assignment]
     Database = Database  # for those who run a checkpoint's own code, and so have no package to import it from
