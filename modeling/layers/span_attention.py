@@ -103,7 +103,7 @@ class SpanAttention(nn.Module):
         bias = self._position_scores((queries + self.position_bias) * self.scale, relations)
         bias += torch.where(span_mask, 0.0, MASKED).to(bias.dtype)[:, None]
         asking = self._split_heads(queries + self.content_bias).to(keys.dtype)
-        if bias.requires_grad and bias.is_cpu:  # torch's own fallback for this case ignores autocast, and is slow
+        if bias.requires_grad and bias.is_cpu and keys.dtype != torch.float32:  # torch's fallback ignores autocast
             weights = ((asking * self.scale) @ keys.mT + bias).softmax(dim=-1)
             context = weights @ values
         else:
