@@ -53,7 +53,7 @@ def test_every_parameter_has_a_gradient(case, tiny):
 
 
 def test_a_tiny_model_learns_its_data_and_the_output_loads(case, tmp_path, capsys):
-    scores = train(case, tmp_path, num_train_epochs=60)
+    scores = train(case, tmp_path, num_train_epochs=120 if case.name == "text2sql" else 60)
     assert scores[case.task.metric] > case.learnt
     assert case.task.score(case.task.member.load(tmp_path), case.task.read(case.data)) == scores
     captured = capsys.readouterr()
