@@ -76,7 +76,8 @@ def test_each_tab_opens_with_an_example_that_works(page, task, shown):
 def test_a_change_to_the_lexicon_shows_at_once(page):
     drawing = open_tab(page, "lattice-ner")
     box(page, "Lexicon").fill("参加 EVENT")
-    expect(drawing.get_by_role("alert")).to_contain_text("force")
+    expect(drawing).not_to_contain_text("人和药店: ORG")
+    expect(drawing.get_by_role("alert")).to_have_count(0)  # a hint may have any type
     page.get_by_label("Force the entries").check()
     expect(drawing).to_contain_text("参加: EVENT")
 
