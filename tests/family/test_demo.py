@@ -75,11 +75,10 @@ def test_each_tab_opens_with_an_example_that_works(page, task, shown):
 
 def test_a_change_to_the_lexicon_shows_at_once(page):
     drawing = open_tab(page, "lattice-ner")
-    box(page, "Lexicon").fill("参加 EVENT")
-    expect(drawing).not_to_contain_text("人和药店: ORG")
-    expect(drawing.get_by_role("alert")).to_have_count(0)  # a hint may have any type
+    box(page, "Lexicon").fill("赶来参加 EVENT")
+    expect(drawing.get_by_text("赶来参加", exact=True)).to_have_count(1)  # in the lattice, as a hint may have any type
     page.get_by_label("Force the entries").check()
-    expect(drawing).to_contain_text("参加: EVENT")
+    expect(drawing).to_contain_text("赶来参加: EVENT")
 
 
 def test_an_uploaded_database_is_asked_and_its_cells_stay_text(page, tmp_path):
