@@ -28,8 +28,13 @@ def test_bm25_finds_candidates_where_there_is_no_run(beir):
     assert second["passages"][0] == f"Rules {PASSAGES[0]}"
 
 
-def test_a_run_is_read_by_rank_and_scoring_writes_one(beir):
-    (beir / "first.trec").write_text("q1 Q0 d7 2 1.0 x\nq1 Q0 d1 1 1.0 x\n")
+def test_a_run_is_ordered_as_trec_eval_does(tmp_path):
+    (tmp_path / "run").write_text("q Q0 a 1 -2 x\nq Q0 b 2 1e1 x\nq Q0 c 3 9 x\nq Q0 d 4 9.0 x\n")
+    assert read_run(tmp_path / "run") == {"q": ["b", "d", "c", "a"]}
+
+
+def test_a_run_gives_the_candidates_and_scoring_writes_one(beir):
+    (beir / "first.trec").write_text("q1 Q0 d7 2 1.0 x\nq1 Q0 d1 1 2.0 x\n")
     task = KermTask(run=beir / "first.trec", run_output=beir / "second.trec")
     data, rerank = task.read(beir), tiny_kerm()
     assert data.to_dict()["passage_ids"] == [["d1", "d7"], []]

@@ -73,21 +73,25 @@ def read_passages(path: TableSource, encoding: str | None = None) -> list[str | 
 
 
 def read_run(path: TableSource, encoding: str | None = None) -> dict[str, list[str]]:
-    """Return each query's passages, in the order of the rank column, and then of the score."""
-    ranked: dict[str, list[tuple[int, float, str]]] = defaultdict(list)
+    """Return each query's passages in trec_eval's order: by score and then by id, both falling, and not by rank."""
+    ranked: dict[str, list[tuple[float, str]]] = defaultdict(list)
     for number, line in enumerate(lines_of(read_content(path, encoding)), start=1):
         match line.split():
             case [query, _, passage, rank, score, *_] if rank.isdecimal() and SCORE.fullmatch(score):
-                ranked[query].append((int(rank), -float(score.replace(",", ".")), passage))
+                ranked[query].append((float(score.replace(",", ".")), passage))
             case [_, *_]:
                 reject(path, number, "a run's line is: query Q0 passage rank score tag.")
-    return {query: list(dict.fromkeys(passage for *_, passage in sorted(rows))) for query, rows in ranked.items()}
+    return {
+        query: list(dict.fromkeys(passage for _, passage in sorted(rows, reverse=True)))
+        for query, rows in ranked.items()
+    }
 
 
 def write_run(run: Mapping[str, Mapping[str, float]], path: StrPath) -> None:
     with Path(path).open("w", encoding="utf-8", newline="\n") as file:
         for query, scores in run.items():
-            for rank, passage in enumerate(sorted(scores, key=scores.__getitem__, reverse=True), start=1):
+            best_first = sorted(scores, key=lambda passage: (scores[passage], passage), reverse=True)
+            for rank, passage in enumerate(best_first, start=1):
                 file.write(f"{query} Q0 {passage} {rank} {scores[passage]} latticework\n")
 
 
