@@ -52,7 +52,7 @@ def test_conceptnet_keeps_english_edges(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    ["a\tb\nlonely\n", "a\tb\nc\td\te\tf\n", 'a,b\nc,"d\ne,f\n', "a,b\nc,d, and e\nf,g", "\na = b\nc = d\ne = f, g"],
+    ["a\tb\nlonely\n", "a\tb\nc\td\te\tf\n", 'a,b\nc,"d\ne,f\n', "a,b\nc,d, and e\nf,g", "a = b\nc, d, e\ne = f"],
 )
 def test_a_bad_line_is_named(tmp_path, content):
     (tmp_path / "graph.tsv").write_text(content)
@@ -94,12 +94,14 @@ def test_a_shortest_path_is_found_if_there_is_one(pairs, start, goal, max_hops):
         ("It works", "information technology", False),
         ("my POs", "purchase orders", True),
         ("po limit", "a purchase-order", True),
+        ("这个PO的上限", "purchase order", True),
+        ("采购订单的上限", "每张CG不得超过五千元", True),
         ("POST", "purchase order", False),
         ("the ram", "memory", False),
     ],
 )
 def test_how_names_match(query, passage, is_linked):
-    glossary = {"IT": "information technology", "PO": "purchase order", "RAM": "memory"}
+    glossary = {"IT": "information technology", "PO": "purchase order", "RAM": "memory", "CG": "采购订单"}
     assert bool(paths(query, passage, glossary, built_in=[("ram", "is_a", "sheep")])) == is_linked
 
 

@@ -14,7 +14,8 @@ IS_ALIAS = re.compile(
     r"(?:is |an? )*(?:(?:exact )?synonym|alias|abbreviation|abbreviate|acronym|same|stand|short|mean|meaning|equal"
     r"|equivalent|expand|expansion|full (?:name|form)|(?:other|another|nick) ?name)s?(?: (?:of|for|as|to))?"
 )
-TERM = re.compile(r"[\u3400-\u9fff€£¥%§]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:\+\+|#(?!\w))?")
+UNSPACED = r"\u0e01-\u0e4e\u3041-\u30fa\u3400-\u9fff\uac00-\ud7a3"  # Thai, kana, Chinese, Korean: each sign is a word
+TERM = re.compile(rf"[{UNSPACED}€£¥%§]|(?:[^\W_{UNSPACED}][\u0300-\u036f]*)+(?:\+\+|#(?!\w))?")
 
 
 class Term(NamedTuple):
