@@ -15,39 +15,54 @@ from torch import Tensor
 from latticework.registry import Member
 
 HAND_WRITTEN = {".md", ".txt"}  # the model card, and licences
+LARGE_VOCABULARY = 2**21  # bytes
 
 
-def ship(member: Member[Any], checkpoint: Path, backbone: str | None = None, frozen: Collection[str] = ()) -> None:
+def ship(
+    member: Member[Any],
+    checkpoint: Path,
+    backbone: str | None = None,
+    frozen: Collection[str] = (),
+    name: str | None = None,
+) -> None:
     """Replace the shipped weights and tokenizer, and leave the model card as it is.
 
     The weights are stored in half precision but load in single, which is several times faster on a CPU. The copies of
     the code stay out: they would go stale, and any save writes fresh ones.
 
     Args:
-        backbone: The repository of a frozen backbone. The checkpoint then holds its name and hash, not its weights.
+        backbone: The repository of a frozen backbone. The checkpoint then holds its name, commit and hash, not its
+            weights; nor its vocabulary, if that is large.
         frozen: The tensors that training leaves as they are. They get a file of their own, which git then stores once.
+        name: That of a further checkpoint, beside the task's default one.
     """
     pipeline = member.load(checkpoint, device="cpu")
-    weights, settings = pipeline.model.half().state_dict(), {"dtype": "float32"}
+    target = member.shipped.with_name(f"{member.shipped.name}-{name}") if name else member.shipped
+    weights = pipeline.model.half().state_dict()
+    settings: dict[str, Any] = {"dtype": "float32"}
     pipeline.model.config.dev_scores = None  # they were measured before the weights were rounded
     if backbone:
-        weights = {name: weight for name, weight in weights.items() if not name.startswith("backbone.")}
-        digest = hashlib.sha256(Path(hf_hub_download(backbone, "model.safetensors")).read_bytes()).hexdigest()
-        settings |= {"backbone_name": backbone, "backbone_hash": digest}
-    member.shipped.mkdir(parents=True, exist_ok=True)
+        weights = {key: weight for key, weight in weights.items() if not key.startswith("backbone.")}
+        file = Path(hf_hub_download(backbone, "model.safetensors"))
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        settings |= {"backbone_name": backbone, "backbone_revision": file.parent.name, "backbone_hash": digest}
+    target.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as folder:
         pipeline.model.save_pretrained(folder, state_dict=weights, max_shard_size="45MB")
         pipeline.tokenizer.save_pretrained(folder)
         if frozen:
             _reshard(Path(folder), frozen)
-        for path in member.shipped.iterdir():
+        if backbone and (vocabulary := Path(folder, "tokenizer.json")).stat().st_size > LARGE_VOCABULARY:
+            vocabulary.unlink()
+            settings["fetch_vocabulary"] = True
+        for path in target.iterdir():
             if path.suffix not in HAND_WRITTEN:
                 path.unlink()
         for path in Path(folder).iterdir():
             if path.suffix not in {".py", *HAND_WRITTEN}:
-                shutil.copyfile(path, member.shipped / path.name)
+                shutil.copyfile(path, target / path.name)
 
-    config_file = member.shipped / "config.json"
+    config_file = target / "config.json"
     config = json.loads(config_file.read_text(encoding="utf-8"))
     for part in [config, *(value for value in config.values() if isinstance(value, dict) and "dtype" in value)]:
         part["dtype"] = settings["dtype"]

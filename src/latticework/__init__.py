@@ -8,7 +8,7 @@ from latticework.integrations.predictor import Predictor
 from latticework.io.faults import skip_bad_records
 from latticework.lattice_ner import FlatCollator, FlatConfig, FlatModel, FlatPipeline, FlatTokenizer, Lexicon
 from latticework.passage_rerank import KermCollator, KermConfig, KermModel, KermPipeline, KermTokenizer, KnowledgeGraph
-from latticework.registry import FAMILY
+from latticework.registry import FAMILY, checkpoint
 from latticework.text2sql import (
     Database,
     ShadowGnnCollator,
@@ -50,6 +50,7 @@ __all__ = [
     "ShadowGnnModel",
     "ShadowGnnPipeline",
     "ShadowGnnTokenizer",
+    "checkpoint",
     "draw_entities",
     "draw_query",
     "draw_ranking",

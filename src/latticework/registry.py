@@ -44,6 +44,18 @@ class Member(Generic[P]):
         """The folder of the checkpoint that comes with the package."""
         return Path(__file__).parent / "checkpoints" / self.config.task
 
+    @property
+    def named(self) -> dict[str, Path]:
+        """All its checkpoints in the package. Others than the default lie beside it, as TASK-NAME."""
+        others = sorted(self.shipped.parent.glob(f"{self.config.task}-*"))
+        return {"default": self.shipped} | {path.name.removeprefix(f"{self.config.task}-"): path for path in others}
+
+    def find(self, checkpoint: StrPath | None) -> StrPath:
+        """Replace the name of a shipped checkpoint by its folder, unless a checkpoint of the user's has that name."""
+        if checkpoint and Path(checkpoint, "config.json").is_file():
+            return checkpoint
+        return self.named.get(str(checkpoint), checkpoint or self.shipped)
+
     def register(self) -> None:
         AutoConfig.register(self.config.model_type, self.config)
         AutoModel.register(self.config, self.model)
@@ -59,8 +71,8 @@ class Member(Generic[P]):
         logging.getLogger("transformers.pipelines").addFilter(lambda record: not str(record.msg).startswith(notice))
 
     def load(self, checkpoint: StrPath | None = None, device: str | None = None, **defaults: Any) -> P:
-        """Load a folder or a Hub repository, by default the shipped checkpoint. Its own code is never run."""
-        checkpoint = checkpoint or self.shipped
+        """Load a folder, a Hub repository or a shipped checkpoint, by default the first. Its own code is never run."""
+        checkpoint = self.find(checkpoint)
         if (found := model_type_of(checkpoint)) != self.config.model_type:
             raise ValueError(f"{checkpoint} holds a model of type {found!r}, not one for {self.config.task}.")
         try:
@@ -80,6 +92,15 @@ TREE_GENERATION = Member(
 FAMILY: dict[str, Member[Any]] = {
     member.config.task: member for member in (LATTICE_NER, TEXT2SQL, PASSAGE_RERANK, TREE_GENERATION)
 }
+
+
+def checkpoint(task: str, name: str = "default") -> str:
+    """Return the folder of a checkpoint that comes with the package, for `pipeline(task, model=...)`."""
+    if task not in FAMILY:
+        raise ValueError(f"There is no task {task!r}, only {', '.join(FAMILY)}.")
+    if name not in (named := FAMILY[task].named):
+        raise ValueError(f"{task} has no checkpoint {name!r}, only {', '.join(named)}.")
+    return str(named[name])
 
 
 def member_of(checkpoint: StrPath) -> Member[Any]:

@@ -14,7 +14,7 @@ class TaskName(StrEnum):
     TREE_GENERATION = "tree-generation"
 
 
-Model = Annotated[str | None, Option(metavar="DIR|REPO", help="A checkpoint, in place of the shipped one.")]
+Model = Annotated[str | None, Option(metavar="DIR|REPO|NAME", help="A checkpoint, in place of the default one.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps, ... By default a GPU if there is one.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Input = Annotated[Path | None, Option("--input", metavar="FILE", help="A text or JSON request a line. - is stdin.")]

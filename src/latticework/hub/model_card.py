@@ -46,7 +46,7 @@ pipe = pipeline("{config.task}", model="{repo_id}", trust_remote_code=True)
 
 {own}The weights are safetensors in checkpoint format {config.format_version}, and the code is under Apache-2.0.
 Unless it was trained from scratch, this model derives from the one that Latticework ships, and its terms apply:
-{config.credit}
+{credit}
 """
 
 
@@ -85,6 +85,7 @@ def _model_card(folder: Path, model: Any, repo_id: str, tags: Iterable[str]) -> 
         if metric != "support"
     ]
     name = repo_id.rpartition("/")[2]
+    language = getattr(config, "language", None)  # a checkpoint may have its own, like its credits
     metadata = ModelCardData(
         library_name="transformers",
         tags=list(dict.fromkeys(["latticework", config.task, "custom_code", *tags, *(model.model_tags or ())])),
@@ -92,7 +93,7 @@ def _model_card(folder: Path, model: Any, repo_id: str, tags: Iterable[str]) -> 
         eval_results=results or None,
         base_model=None if config.base_model == repo_id else config.base_model,
         labels=labels or None,
-        **METADATA[config.task],
+        **METADATA[config.task] | ({"language": language} if language else {}),
     )
     own = [
         f"`{file}` holds {count:,} entries of the author's own.\n" for file, count in count_own_entries(folder).items()
@@ -103,6 +104,7 @@ def _model_card(folder: Path, model: Any, repo_id: str, tags: Iterable[str]) -> 
         name=name,
         repo_id=repo_id,
         config=config,
+        credit=getattr(config, "credits", None) or config.credit,
         labels=f"Its labels are {', '.join(f'`{label}`' for label in labels)}.\n\n" if labels else "",
         scores=_scores(record),
         own="".join(own),

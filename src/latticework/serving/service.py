@@ -39,6 +39,8 @@ class Service:
     def _batcher(self, task: str, options: dict[str, Any]) -> Batcher:
         if task == "text2sql":
             options |= self._sql_limits()
+        if "model" in options:
+            options["model"] = str(FAMILY[task].find(options["model"]))
         loaded: Any = pipeline(task, **self._with_structures(options))  # type: ignore[call-overload]
         return Batcher(loaded)
 

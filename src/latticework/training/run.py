@@ -87,6 +87,7 @@ def starting_point(task: Task[P], train: Dataset, origin: StrPath | None, from_s
     """Start anew, from a backbone, or from a checkpoint of this task: by default the shipped one."""
     if from_scratch:
         return task.create(train)
+    origin = origin and task.member.find(origin)
     if origin is not None and model_type_of(origin) != task.member.config.model_type:
         pipeline = task.create(train, backbone=origin)
         pipeline.model.config.base_model = base_model_of(origin)
