@@ -9,9 +9,11 @@ from transformers import AutoConfig, BertConfig, PreTrainedConfig
 from latticework.configuration.base import LatticeworkConfig
 
 BACKBONE_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "ernie", "electra")
+FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "token")  # they hold for a backbone too
 SENTENCE_RELATIONS = ("follows", "precedes", "is unrelated")
 EDGE_KINDS = 5  # padding, then the built-in graph's and a user's edges, each forward and backward
 BRIDGE_FEATURES = 8
+MENTION_FEATURES, PAIR_FEATURES = 16, 3  # of a sense: those that its own text gives, and those that need both
 
 
 @strict
@@ -20,14 +22,18 @@ class KermConfig(LatticeworkConfig):
 
     Args:
         backbone_config: The config of a BERT-style encoder or cross-encoder.
-        backbone_name, backbone_hash: Set only if the checkpoint lacks the backbone's weights: the repository to fetch
-            them from, and the SHA-256 of its `model.safetensors`.
+        backbone_name, backbone_revision, backbone_hash: Set only if the checkpoint lacks the backbone's weights: the
+            repository and the commit to fetch them from, and the SHA-256 of its `model.safetensors`.
+        fetch_vocabulary: Whether `tokenizer.json` comes from there too.
         injector_layers: The backbone's layers that take in knowledge. The paper's are `[-3, -2, -1]`, but what enters
             the last layer's feed-forward block can no longer reach `[CLS]`.
         num_rounds: Rounds of the Graph Meta Network in each of them.
         num_entities, num_relations: If not 0, the built-in graph's have vectors of their own, as in the paper.
             Otherwise every vector is derived from a name, and so a graph may be swapped after training.
         inject_names: Whether the two ends of a path may also read each other's name. Not in the paper.
+        read_senses: Whether a term's expansion and definition are read wherever it occurs, if the context agrees. Not
+            in the paper, nor in format 1.
+        language, credits: For the model card. With the language "en", text in other scripts also gets a warning.
         pretraining_heads: Whether the model has the heads for masked words and sentence relations.
     """
 
@@ -36,21 +42,28 @@ class KermConfig(LatticeworkConfig):
     entry = "passage_rerank"
     stem = "Kerm"
     auto_classes: ClassVar = {"AutoModelForSequenceClassification": "Model"}
-    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "logits"]
+    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "logits", "sense_logits"]
     summary = "It is a KERM (Dong et al., 2022), which ranks passages and takes a glossary or a graph at call time."
     example = 'print(pipe("PO limit", ["A purchase order has a limit."], knowledge={"PO": "purchase order"}))'
     credit = (
-        "CC BY 4.0, from MedQuAD, SciFact and ms-marco-MiniLM-L6-v2, whose MS MARCO data allows non-commercial "
-        "research only. The built-in graph is from WordNet 3.0, copyright 2006 by Princeton University, under the "
-        "WordNet licence."
+        "CC BY 4.0, from MedQuAD, SciFact and ms-marco-MiniLM-L6-v2. That backbone is published under Apache-2.0, and "
+        "was trained on MS MARCO, whose terms allow non-commercial research only. The built-in graph is from WordNet "
+        "3.0, copyright 2006 by Princeton University, under the WordNet licence."
     )
     sub_configs: ClassVar[dict[str, Any]] = {"backbone_config": AutoConfig}
 
+    newest_format = 2
+
+    format_version: int = 2
+    language: str | None = None
+    credits: str | None = None
     backbone_config: dict[str, Any] | PreTrainedConfig = field(
         default_factory=lambda: BertConfig(id2label={0: "score"})
     )
     backbone_name: str | None = None
+    backbone_revision: str | None = None
     backbone_hash: str | None = None
+    fetch_vocabulary: bool = False
     freeze_backbone: bool = False
     pad_token_id: int | None = 0
 
@@ -60,6 +73,7 @@ class KermConfig(LatticeworkConfig):
     num_entities: int = 0
     num_relations: int = 0
     inject_names: bool = True
+    read_senses: bool = False
     pretraining_heads: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -76,5 +90,7 @@ class KermConfig(LatticeworkConfig):
                 f"The backbone is a {self.backbone_config.model_type}, but must be one of {', '.join(BACKBONE_TYPES)}."
             )
         depth = self.backbone_config.num_hidden_layers
-        if not self.injector_layers or not all(-depth <= layer < depth for layer in self.injector_layers):
+        if not all(-depth <= layer < depth for layer in self.injector_layers):
             raise ValueError(f"injector_layers ({self.injector_layers}) must name some of the backbone's {depth}.")
+        if not self.injector_layers and not self.inject_names:
+            raise ValueError("Without injector_layers and without inject_names, no knowledge reaches the backbone.")

@@ -1,32 +1,56 @@
 """The `passage-rerank` pipeline."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from latticework.modeling.kerm import KermModel
 from latticework.modeling.layers.int8 import is_supported, quantize
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
-from latticework.pipelines.checks import checked_flag, checked_integer
-from latticework.structures.graph.knowledge_graph import KnowledgeGraph, as_graph
+from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
+from latticework.structures.graph.knowledge_graph import KnowledgeGraph, Triples, as_graph
+from latticework.text.passages import sentence_windows
 from latticework.tokenization.collators.kerm import KermCollator
 from latticework.tokenization.kerm import NO_GRAPH, KermTokenizer
-from latticework.tokenization.paths.expansion import expand, says_the_same
-from latticework.tokenization.paths.meta_graph import Knowledge, Mentions, Path
+from latticework.tokenization.paths.expansion import expand, expanded_query, says_the_same
+from latticework.tokenization.paths.meta_graph import Knowledge, Mentions, MetaGraph, Offer, Span
+from latticework.tokenization.paths.report import USED, used_paths
+
+logger = logging.getLogger(__name__)
 
 BATCH_TOKENS = 1536  # on a CPU, a larger batch outgrows the cache and is slower
+WINDOW = 3  # sentences of a passage that is too long to be read whole
+TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+LETTER, LATIN = re.compile(r"[^\W\d_]"), re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 
 Row = dict[str, list[Any]]  # one encoded pair
 
 
+class Window(NamedTuple):
+    span: Span
+    graph: MetaGraph
+    row: Row
+
+
+class Score(NamedTuple):
+    logit: float
+    meant: list[float]  # the probability of each sense that the pair was offered
+
+
 @dataclass
 class Passage:
+    """A passage, with what its best window so far has earned."""
+
     given: str | Mapping[str, Any]
-    score: float = -float("inf")
-    paths: list[Path] = field(default_factory=list)
+    score: float = -math.inf
+    span: Span = (0, 0)
+    paths: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -39,8 +63,11 @@ class Ranking:
 
     query: str
     passages: list[Passage]
+    room: int  # for a passage, in tokens
     knowledge: Knowledge | None
     top_k: int | None
+    min_probability: float
+    window: int | None
     expand: bool
     fast: bool
     in_query: Mentions
@@ -52,13 +79,24 @@ class KermPipeline(LatticeworkPipeline):
     >>> rerank = pipeline("passage-rerank")
     >>> passages = ["The speed limit is 50.", "A purchase order has a limit of $5,000."]
     >>> [best] = rerank("PO limit", passages, top_k=1, knowledge={"PO": "purchase order"})
-    >>> best["corpus_id"], best["paths"]
-    (1, [{'triples': [['PO', 'synonym_of', 'purchase order']]}])
+    >>> best["corpus_id"], best["paths"][0]["triples"]
+    (1, [['PO', 'synonym_of', 'purchase order']])
 
-    Each result also has a `score` (a logit), its `text`, and the `passage` if that was given as a dict.
+    Each result also has a `score` (a logit) with its `probability`, its `text` with the `start` and `end` of the part
+    that earned the score, and the `passage` if that was given as a dict.
     """
 
-    keywords = ("query", "passages", "top_k", "knowledge", "use_knowledge", "expand", "fast")
+    keywords = (
+        "query",
+        "passages",
+        "top_k",
+        "knowledge",
+        "use_knowledge",
+        "expand",
+        "fast",
+        "min_probability",
+        "window",
+    )
     model: KermModel
     tokenizer: KermTokenizer  # type: ignore[assignment]
     KnowledgeGraph = KnowledgeGraph  # for a checkpoint's own code, which has no package to import it from
@@ -82,11 +120,46 @@ class KermPipeline(LatticeworkPipeline):
             return self.predict([items], batch_size, **options)[0]
         if any(isinstance(pair, str) or not isinstance(pair, Sized) or len(pair) != 2 for pair in items):
             raise TypeError("Expected pairs of a query and a passage.")
-        requests = [{"query": query, "passages": [passage], "top_k": None} for query, passage in items]
+        requests = [
+            {"query": query, "passages": [passage], "top_k": None, "min_probability": None} for query, passage in items
+        ]
         scores = [ranked["score"] for [ranked] in self(requests, batch_size=batch_size, **options)]
         return np.array(scores) if convert_to_numpy else scores
 
     score = predict
+
+    def rank(
+        self,
+        query: str,
+        documents: Iterable[str | Mapping[str, Any]],
+        top_k: int | None = None,
+        return_documents: bool = False,
+        *,
+        show_progress_bar: bool | None = None,
+        **options: Any,
+    ) -> list[dict[str, Any]]:
+        """Return `corpus_id` and `score`, best first, as a `CrossEncoder` does; with `return_documents`, `text` too."""
+        keys = ["corpus_id", "score", *["text"] * return_documents]
+        request = {"query": query, "passages": documents} | ({} if top_k is None else {"top_k": top_k})
+        return [{key: result[key] for key in keys} for result in self(request, **options)]
+
+    def expand_query(self, query: str, knowledge: Triples | None = None) -> str:
+        """Return the query for a first-stage search, followed by what its terms mean and by its names' neighbours.
+
+        A sense that the context speaks against is left out.
+
+        >>> pipeline("passage-rerank").expand_query("PTO limit", knowledge={"PTO": "paid time off"})
+        'PTO limit paid time off'
+        """
+        if not isinstance(query, str):
+            raise TypeError(f"A query is a string, not {type(query).__name__}.")
+        self.tokenizer.room(query)
+        known = self.tokenizer.knowledge(self._preprocess_params.get("knowledge") if knowledge is None else knowledge)
+        graph = self.tokenizer.meta_graph(query, "", known, self.model.get_input_embeddings().weight)
+        with self.inference():
+            [score] = self._score_rows(self.model, [self.tokenizer.encode_pair(query, "", graph)], 1)
+        doubted: list[Offer] = [offer for offer, meant in zip(graph.offers, score.meant, strict=False) if meant < USED]
+        return expanded_query(query, known, doubted)
 
     def __getstate__(self) -> dict[str, Any]:
         """Packed 8-bit weights cannot be pickled. A copy packs its own."""
@@ -101,6 +174,10 @@ class KermPipeline(LatticeworkPipeline):
                 return _checked_passages(value)
             case "top_k":
                 return checked_integer(keyword, value, 0)
+            case "window":
+                return checked_integer(keyword, value, 1)
+            case "min_probability":
+                return checked_number(keyword, value, 0, 1)
             case "knowledge":
                 return as_graph(value)
             case "use_knowledge" | "expand" | "fast":
@@ -113,22 +190,36 @@ class KermPipeline(LatticeworkPipeline):
             raise TypeError(f"A request needs a query, as a string, but got {type(query).__name__}.")
         if passages is None:
             raise ValueError("A query needs passages to rank: give passages=, a list of strings.")
-        knowledge = (
-            None if request.get("use_knowledge") is False else self.tokenizer.knowledge(request.get("knowledge"))
+        room = self.tokenizer.room(query)
+        ignores_knowledge, rewords = request.get("use_knowledge") is False, request.get("expand")
+        knowledge = None if ignores_knowledge else self.tokenizer.knowledge(request.get("knowledge"))
+        return Ranking(
+            query=query,
+            passages=list(map(Passage, passages)),
+            room=room,
+            knowledge=knowledge,
+            top_k=request.get("top_k"),
+            min_probability=request.get("min_probability") or 0.0,
+            window=request.get("window"),
+            expand=not self.tokenizer.read_senses if rewords is None else rewords,
+            fast=bool(request.get("fast")) and is_supported(self.device),
+            in_query=knowledge.recognize(query) if knowledge else {},
         )
-        flags = request.get("expand") is not False, bool(request.get("fast")) and is_supported(self.device)
-        in_query = knowledge.recognize(query) if knowledge else {}
-        return Ranking(query, list(map(Passage, passages)), knowledge, request.get("top_k"), *flags, in_query)
 
     def _forward(self, rankings: list[Ranking], batch_size: int) -> list[Ranking]:  # type: ignore[override]
+        if self.model.config.language == "en":
+            _warn_of_other_scripts(rankings)
         for fast in {ranking.fast for ranking in rankings}:
             model = self._fast_model() if fast else self.model
             pairs = ((ranking, passage) for ranking in rankings if ranking.fast == fast for passage in ranking.passages)
-            windows = ((passage, row) for ranking, passage in pairs for row in self._rows(ranking, passage))
+            windows = ((passage, window) for ranking, passage in pairs for window in self._windows(ranking, passage))
             for pool in batched(windows, batch_size * SORTED_BATCHES):
-                scores = self._score_rows(model, [row for _, row in pool], batch_size)
-                for (passage, _), score in zip(pool, scores, strict=True):
-                    passage.score = max(passage.score, score)
+                scores = self._score_rows(model, [window.row for _, window in pool], batch_size)
+                for (passage, window), score in zip(pool, scores, strict=True):
+                    if score.logit > passage.score:
+                        passage.score = score.logit
+                        passage.span = window.span
+                        passage.paths = used_paths(window.graph, score.meant)
         return rankings
 
     def postprocess(self, ranking: Ranking) -> list[dict[str, Any]]:  # type: ignore[override]
@@ -137,11 +228,15 @@ class KermPipeline(LatticeworkPipeline):
             {
                 "corpus_id": index,
                 "score": round(passage.score, 6),
+                "probability": probability(passage.score),
                 "text": passage.text,
+                "start": passage.span[0],
+                "end": passage.span[1],
                 "passage": None if isinstance(passage.given, str) else deepcopy(dict(passage.given)),
-                "paths": [{"triples": [list(edge.triple) for edge in path.edges]} for path in passage.paths],
+                "paths": passage.paths,
             }
             for index, passage in ranked[: ranking.top_k]
+            if probability(passage.score) >= ranking.min_probability
         ]
 
     def _fast_model(self) -> KermModel:
@@ -154,33 +249,73 @@ class KermPipeline(LatticeworkPipeline):
             self._int8 = state, copy
         return self._int8[1]
 
-    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[float]:
-        scores, waiting = [0.0] * len(rows), sorted(range(len(rows)), key=lambda place: len(rows[place]["input_ids"]))
-        while waiting:
-            fitting = BATCH_TOKENS // len(rows[waiting[-1]]["input_ids"]) if self.device.type == "cpu" else batch_size
-            size = max(1, min(batch_size, fitting))
-            places, waiting = waiting[-size:], waiting[:-size]
-            logits = model(**self.tokenizer.pad_pairs([rows[place] for place in places]).to(self.device)).logits
-            for place, score in zip(places, logits[:, 0].tolist(), strict=True):
-                scores[place] = score
+    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[Score]:
+        """Pairs that no knowledge touches run apart, on the backbone alone."""
+        scores = [Score(0.0, [])] * len(rows)
+        for has_graph in (False, True):
+            waiting = [place for place, row in enumerate(rows) if bool(row["entity_ids"]) == has_graph]
+            waiting.sort(key=lambda place: length_of(rows[place]))
+            while waiting:
+                fitting = BATCH_TOKENS // length_of(rows[waiting[-1]]) if self.device.type == "cpu" else batch_size
+                size = max(1, min(batch_size, fitting))
+                places, waiting = waiting[-size:], waiting[:-size]
+                names = rows[0] if has_graph else TEXT_INPUTS
+                batch = self.tokenizer.pad_pairs([{name: rows[place][name] for name in names} for place in places])
+                output = model(**batch.to(self.device))
+                meant = [[]] * size if output.sense_logits is None else output.sense_logits.float().sigmoid().tolist()
+                for place, logit, senses in zip(places, output.logits[:, 0].tolist(), meant, strict=False):
+                    scores[place] = Score(logit, senses)
         return scores
 
-    def _rows(self, ranking: Ranking, passage: Passage) -> list[Row]:
-        """Encode each window of a passage, and record its paths on the way."""
-        query, text, knowledge, tokenizer = ranking.query, passage.text, ranking.knowledge, self.tokenizer
-        vectors = self.model.backbone.get_input_embeddings().weight
-        graph = (
-            NO_GRAPH if knowledge is None else tokenizer.meta_graph(query, text, knowledge, vectors, ranking.in_query)
+    def _windows(self, ranking: Ranking, passage: Passage) -> Iterator[Window]:
+        text = passage.text
+        spans = self.tokenizer.window_spans(text, ranking.room)
+        if ranking.window or len(spans) > 1:
+            spans = [
+                (start + first, start + last)
+                for start, end in sentence_windows(text, ranking.window or WINDOW)
+                for first, last in self.tokenizer.window_spans(text[start:end], ranking.room)
+            ]
+        for span in spans:
+            yield Window(span, *self._encode(ranking, text[slice(*span)]))
+
+    def _encode(self, ranking: Ranking, text: str) -> tuple[MetaGraph, Row]:
+        """Return what ties a text to the query, and the pair as the network reads it."""
+        tokenizer, vectors = self.tokenizer, self.model.get_input_embeddings().weight
+        if ranking.knowledge is None:
+            return NO_GRAPH, tokenizer.encode_pair(ranking.query, text)
+        graph = tokenizer.meta_graph(ranking.query, text, ranking.knowledge, vectors, ranking.in_query)
+        if not ranking.expand:
+            return graph, tokenizer.encode_pair(ranking.query, text, graph)
+        left, (query, reworded) = graph, expand(ranking.query, text, graph)
+        if (query, reworded) != (ranking.query, text):
+            reworded = tokenizer.windows(query, reworded)[0]
+            left = tokenizer.meta_graph(query, reworded, ranking.knowledge, vectors)
+        row = tokenizer.encode_pair(
+            query, reworded, left._replace(paths=[p for p in left.paths if not says_the_same(p)])
         )
-        passage.paths, rows = graph.paths, []
-        if ranking.expand:
-            query, text = expand(query, text, graph)
-        for window in tokenizer.windows(query, text):
-            if knowledge is not None and passage.paths and (query, window) != (ranking.query, passage.text):
-                graph = tokenizer.meta_graph(query, window, knowledge, vectors)
-            left = [path for path in graph.paths if not (ranking.expand and says_the_same(path))]
-            rows.append(tokenizer.encode_pair(query, window, graph._replace(paths=left)))
-        return rows
+        return graph._replace(offers=left.offers, is_reworded=True), row
+
+
+def probability(score: float) -> float:
+    """Bring a logit to the range from 0 to 1. It is not calibrated."""
+    return 1 / (1 + math.exp(min(-score, 700)))
+
+
+def length_of(row: Row) -> int:
+    return sum(len(row.get(name, ())) for name in ("input_ids", "ghost_ids", "meaning_ids"))
+
+
+def _warn_of_other_scripts(rankings: Sequence[Ranking]) -> None:
+    texts = (text for ranking in rankings for text in (ranking.query, *(passage.text for passage in ranking.passages)))
+    for text in texts:
+        if not text.isascii() and 2 * len(LATIN.findall(text)) < len(LETTER.findall(text)):
+            logger.warning(
+                "This checkpoint reads English, and most of %r is unknown to it, so the scores mean little. Load "
+                'latticework.checkpoint("passage-rerank", "multilingual"), or give --model multilingual.',
+                text[:30],
+            )
+            return
 
 
 def _checked_passages(passages: object) -> list[Any]:

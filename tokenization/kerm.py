@@ -10,16 +10,30 @@ import numpy as np
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import BatchEncoding, PreTrainedTokenizerBase
+from transformers.utils.hub import cached_file
 
-from latticework.configuration.kerm import BRIDGE_FEATURES, KermConfig
+from latticework.configuration.kerm import BRIDGE_FEATURES, FETCH_OPTIONS, MENTION_FEATURES, PAIR_FEATURES, KermConfig
 from latticework.structures.graph.knowledge_graph import KnowledgeGraph, Triples, as_graph
 from latticework.text.words import without_surrogates
 from latticework.tokenization.base import LatticeworkTokenizer, pad_rows
-from latticework.tokenization.paths.features import Features
-from latticework.tokenization.paths.meta_graph import SENTENCE, Knowledge, Mentions, MetaGraph, key_sentence
+from latticework.tokenization.paths.features import Features, SenseFeatures
+from latticework.tokenization.paths.meta_graph import SENTENCE, Knowledge, Mentions, MetaGraph, Span, key_sentence
+from latticework.tokenization.paths.senses import Text, offers
 
-WIDTHS = {"node_name_ids": 1, "edge_name_ids": 1, "edge_ids": 4, "bridge_ids": 4, "ghost_ids": 4}
-WIDTHS |= {"bridge_features": BRIDGE_FEATURES}  # the inputs with three axes, and the least size of the last
+WIDTHS = {  # the inputs with three axes, and the least size of the last
+    "node_name_ids": 1,
+    "edge_name_ids": 1,
+    "edge_ids": 4,
+    "bridge_ids": 4,
+    "bridge_features": BRIDGE_FEATURES,
+    "ghost_ids": 4,
+    "site_ids": 2,
+    "sense_ids": 3,
+    "sense_features": MENTION_FEATURES + PAIR_FEATURES,
+    "meaning_ids": 5,
+    "node_sense_ids": 2,
+}
+LONGEST_PIECE = 16  # characters: a query that has more for each token of the backbone is first checked by its start
 NO_GRAPH = MetaGraph([], {}, {})
 
 _ADDING_TRIPLES = Lock()
@@ -32,6 +46,7 @@ class KermTokenizer(LatticeworkTokenizer):
         max_hops: The length of the longest path.
         use_key_sentence: Whether only the passage's sentence that is closest to the query counts, as in the paper.
         inject_built_in: Whether the network also reads the paths that have no edge of a user's.
+        read_senses: Whether terms are offered their glossary entries. It must agree with the model's config.
     """
 
     config_class = KermConfig
@@ -47,18 +62,39 @@ class KermTokenizer(LatticeworkTokenizer):
         use_key_sentence: bool = False,
         inject_built_in: bool = True,
         graph: KnowledgeGraph | None = None,
+        read_senses: bool = False,
         **kwargs: Any,
     ) -> None:
         files = {key: kwargs.pop(key, None) for key in ("graph_file", "user_graph_file")}
         super().__init__(
-            max_hops=max_hops, use_key_sentence=use_key_sentence, inject_built_in=inject_built_in, **kwargs
+            max_hops=max_hops,
+            use_key_sentence=use_key_sentence,
+            inject_built_in=inject_built_in,
+            read_senses=read_senses,
+            **kwargs,
         )
-        self.max_hops, self.use_key_sentence, self.inject_built_in = max_hops, use_key_sentence, inject_built_in
+        self.max_hops = max_hops
+        self.use_key_sentence = use_key_sentence
+        self.inject_built_in = inject_built_in
+        self.read_senses = read_senses
         self.graph = self.read_structure(files, "graph_file", KnowledgeGraph.from_bytes) if graph is None else graph
         own = self.read_structure(files, "user_graph_file", json.loads) if files["user_graph_file"] else []
         self.user_graph = KnowledgeGraph(own)
         self.backend_tokenizer.no_padding()
         self.backend_tokenizer.no_truncation()
+
+    @classmethod
+    def from_pretrained(cls, source: Any, *args: Any, **kwargs: Any) -> Any:
+        """Load a tokenizer. If the checkpoint only names the backbone that has its vocabulary, fetch that."""
+        options = {name: kwargs[name] for name in FETCH_OPTIONS if name in kwargs}
+        place = {name: kwargs[name] for name in ("revision", "subfolder") if name in kwargs}
+        config, _ = KermConfig.get_config_dict(source, **options, **place)
+        if config.get("fetch_vocabulary"):
+            path = cached_file(
+                config["backbone_name"], "tokenizer.json", revision=config["backbone_revision"], **options
+            )
+            kwargs["tokenizer_file"] = path
+        return super().from_pretrained(source, *args, **kwargs)
 
     @classmethod
     def create(cls, pretrained: PreTrainedTokenizerBase, graph: KnowledgeGraph, **options: Any) -> Self:
@@ -118,19 +154,28 @@ class KermTokenizer(LatticeworkTokenizer):
     def pieces(self, text: str) -> list[int]:
         return self._encode(f" {text}", add_special_tokens=False).ids or [self.unk_token_id]
 
+    def room(self, query: str) -> int:
+        """Return how many tokens of a passage fit beside a query. A huge query is refused by its start alone."""
+        for text in dict.fromkeys([query[: LONGEST_PIECE * self.model_max_length], query]):
+            room = self.model_max_length - len(self._encode(text, ""))
+            if room < self.model_max_length // 4:
+                size = f"{'' if text == query else 'over '}{self.model_max_length - room}"
+                raise ValueError(f"The query has {size} tokens, and leaves no room for a passage.")
+        return int(room)
+
     def windows(self, query: str, passage: str) -> list[str]:
-        """Cut a passage that does not fit beside the query into parts that overlap by a quarter."""
-        room = self.model_max_length - len(self._encode(query, ""))
-        if room < self.model_max_length // 4:
-            raise ValueError(f"The query has {self.model_max_length - room} tokens, and leaves no room for a passage.")
+        return [passage[start:end] for start, end in self.window_spans(passage, self.room(query))]
+
+    def window_spans(self, passage: str, room: int) -> list[Span]:
+        """Cut a passage of more than `room` tokens into parts that overlap by a quarter."""
         if len(passage.encode(errors="replace")) <= room // 3:
-            return [passage]
+            return [(0, len(passage))]
         offsets = self._encode(passage, add_special_tokens=False).offsets
         if len(offsets) <= room:
-            return [passage]
+            return [(0, len(passage))]
         room -= room // 16  # a word that is cut in two may take more pieces
         starts = [*range(0, len(offsets) - room, room - room // 4), len(offsets) - room]
-        return [passage[offsets[start][0] : offsets[start + room - 1][1]] for start in starts]
+        return [(offsets[start][0], offsets[start + room - 1][1]) for start in starts]
 
     def meta_graph(
         self,
@@ -141,8 +186,10 @@ class KermTokenizer(LatticeworkTokenizer):
         in_query: Mentions | None = None,
     ) -> MetaGraph:
         """`word_vectors`, the backbone's input embeddings, find a key sentence. `in_query` may be known already."""
+        if self.read_senses and not self.inject_built_in and not any(knowledge.own):
+            return NO_GRAPH
         in_query = knowledge.recognize(query) if in_query is None else in_query
-        if not in_query:
+        if not in_query and not self.read_senses:
             return NO_GRAPH
         if self.use_key_sentence and (sentences := list(SENTENCE.finditer(passage))):
             if word_vectors is None:
@@ -150,11 +197,17 @@ class KermTokenizer(LatticeworkTokenizer):
             vectors = [word_vectors[self.pieces(text)] for text in (query, *(match[0] for match in sentences))]
             best = sentences[key_sentence(vectors[0], vectors[1:])]
             passage = " " * best.start() + best[0]
-        return knowledge.connect(in_query, knowledge.recognize(passage))
+        graph = knowledge.connect(in_query, knowledge.recognize(passage))
+        if not self.read_senses:
+            return graph
+        paths = [path for path in graph.paths if path.is_own or self.inject_built_in]
+        offered = offers(Text(query, in_query), Text(passage, graph.in_passage), knowledge)
+        return graph._replace(paths=paths, offers=offered)
 
     def encode_pair(self, query: str, passage: str, graph: MetaGraph = NO_GRAPH) -> dict[str, list[Any]]:
-        paths = [path for path in graph.paths if self.inject_built_in or any(edge.is_own for edge in path.edges)]
-        return Features(self._encode(query, passage), self.pieces, self.graph).add(graph._replace(paths=paths))
+        paths = [path for path in graph.paths if self.inject_built_in or path.is_own]
+        layout = SenseFeatures if self.read_senses else Features
+        return layout(self._encode(query, passage), self.pieces, self.graph).add(graph._replace(paths=paths))
 
     def encode_first(
         self, query: str, passage: str, knowledge: Knowledge, word_vectors: Tensor | None = None
@@ -169,11 +222,12 @@ class KermTokenizer(LatticeworkTokenizer):
             column = [row[name] for row in rows]
             if name in WIDTHS:
                 width = max([WIDTHS[name], *(len(item) for items in column for item in items)])
-                shape, is_real = (len(rows), max(1, *map(len, column)), width), name == "bridge_features"
-                batch[name] = np.full(shape, -1 if "name" in name else 0, dtype=np.float32 if is_real else np.int64)
+                shape, is_real = (len(rows), max(1, *map(len, column)), width), name.endswith("features")
+                filler = -1 if "name" in name else 0
+                batch[name] = np.full(shape, filler, dtype=np.float32 if is_real else np.int64)
                 for target, items in zip(batch[name], column, strict=True):
-                    for place, item in enumerate(items):
-                        target[place, : len(item)] = item
+                    if items:
+                        target[: len(items)] = [item + [filler] * (width - len(item)) for item in items]
             else:
                 batch[name] = pad_rows([items or [0] for items in column], self.pad_token_id * (name == "input_ids"))
         return BatchEncoding(batch, tensor_type=return_tensors)

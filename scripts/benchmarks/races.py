@@ -115,7 +115,7 @@ def passage_rerank(device: str) -> Race:
         "pairs",
         {"passage-rerank": runner(rerank), "passage-rerank, fast": runner(rerank, fast=True)},
         {"CrossEncoder.rank": {size: runner(encoder.rank, batch_size=size) for size in (4, 8, 32)}},
-        preparation=[(rerank, "preprocess"), (rerank, "_rows"), (rerank.tokenizer, "pad_pairs")],
+        preparation=[(rerank, "preprocess"), (rerank, "_encode"), (rerank.tokenizer, "pad_pairs")],
         network=[(rerank.model, "forward")],
     )
 

@@ -18,7 +18,7 @@ from latticework import KermModel, KermPipeline, KnowledgeGraph
 from latticework.corpora.ranking import read_ranking
 from latticework.corpora.records import read_records
 from latticework.metrics.ranking import paired_interval, scores_by_query
-from latticework.pipelines.kerm import Row
+from latticework.pipelines.kerm import Row, Score
 from latticework.registry import PASSAGE_RERANK
 from latticework.training.kerm import qrels_of, rank
 from scripts.common.aliases import content_words, invent, substitute
@@ -35,9 +35,9 @@ class Remembering(KermPipeline):
         logging.disable_progress_bar()
         loaded = PASSAGE_RERANK.load(checkpoint)
         super().__init__(loaded.model, loaded.tokenizer, device=loaded.device)
-        self.known: dict[int, float] = {}
+        self.known: dict[int, Score] = {}
 
-    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[float]:
+    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[Score]:
         keys = [hash((id(model), repr(row))) for row in rows]
         new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self.known}
         self.known |= zip(new, super()._score_rows(model, list(new.values()), batch_size), strict=True)
@@ -139,7 +139,6 @@ def aliased(collection: str = "trec-dl-2019", split: str = "test", depth: int = 
         baseline = rerank.measure(expanded(changed, glossary), use_knowledge=False)
         print(f"{probe}: the backbone {lost:.2f}, with query expansion {fmean(baseline):.2f}")
         conditions: dict[str, dict[str, Any]] = {"glossary": {"knowledge": glossary}}
-        conditions["expand=False"] = {"knowledge": glossary, "expand": False}
         if probe == "in the query":
             conditions |= {
                 "empty": {"knowledge": []},
@@ -175,9 +174,8 @@ def medquad(words: int | None = None, model: Path | None = None) -> None:
     ]
     graph = KnowledgeGraph(folder / "graphs/medquad-synonyms.tsv.gz")
     backbone = rerank.measure(examples, "mrr@10", use_knowledge=False)
-    for expand in (True, False):
-        scores = rerank.measure(examples, "mrr@10", knowledge=graph, expand=expand)
-        report(f"expand={expand}", scores, backbone, f"the backbone's {fmean(backbone):.2f}")
+    scores = rerank.measure(examples, "mrr@10", knowledge=graph)
+    report("with the glossary", scores, backbone, f"the backbone's {fmean(backbone):.2f}")
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """The shape of each task's result, from which come the server's OpenAPI page and a `Predictor`'s column types."""
 
-import math
 from typing import Any
 
 from typing_extensions import TypedDict  # before Python 3.12, pydantic refuses that of `typing`
@@ -66,12 +65,17 @@ class SqlAnswer(TypedDict):
 
 class GraphPath(TypedDict):
     triples: list[list[str]]
+    sources: list[str]
+    weight: float
 
 
 class RankedPassage(TypedDict):
     corpus_id: int
     score: float
+    probability: float
     text: str
+    start: int
+    end: int
     passage: dict[str, Any] | None
     paths: list[GraphPath]
 
@@ -99,8 +103,3 @@ RESULTS: dict[str, Any] = {
     "passage-rerank": list[RankedPassage],
     "tree-generation": list[GeneratedSentence],
 }
-
-
-def relevance(score: float) -> float:
-    """Bring a passage's score, a logit, to the range from 0 to 1 that rerank clients expect. It is not calibrated."""
-    return 1 / (1 + math.exp(min(-score, 700)))

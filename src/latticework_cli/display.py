@@ -47,10 +47,14 @@ def show_ranking(ranking: list[dict[str, Any]]) -> None:
     if not ranking:
         print("No passages.")
     for rank, result in enumerate(ranking, start=1):
-        text = " ".join(result["text"].split())
+        text = " ".join(result["text"][result["start"] : result["end"]].split())
         print(f"{rank:2}. {result['score']:6.2f}  {text[:PASSAGE_WIDTH]}{'...' * (len(text) > PASSAGE_WIDTH)}")
         for path in result["paths"]:
-            print(" " * 12 + "; ".join(f"{head} -{relation}-> {tail}" for head, relation, tail in path["triples"]))
+            facts = [
+                f"{head} -{relation}-> {tail}{' (built in)' * (source == 'builtin')}"
+                for (head, relation, tail), source in zip(path["triples"], path["sources"], strict=True)
+            ]
+            print(" " * 12 + "; ".join(facts))
 
 
 def show_sentences(results: list[dict[str, Any]], conllu: bool, draw: bool) -> None:

@@ -109,14 +109,17 @@ def text2sql(
 
 
 def passage_rerank(
-    query: Annotated[str | None, Argument(help="A query in English.")] = None,
+    query: Annotated[str | None, Argument(help="In English; or in any language with --model multilingual.")] = None,
     passages: Annotated[
         Path | None, Option(metavar="FILE", help='A passage a line; or JSON Lines, CSV or xlsx with a "text".')
     ] = None,
     knowledge: options.Knowledge = None,
     top_k: Annotated[int | None, Option(help="Show only the best.")] = None,
     use_knowledge: Annotated[bool, Option(help="Use graphs, the built-in one too.")] = True,
-    expand: Annotated[bool, Option(help="Let your synonyms reword a pair.")] = True,
+    expand: Annotated[bool | None, Option(help="Replace your aliases, whatever their context.")] = None,
+    min_probability: Annotated[float | None, Option(help="Show only passages that are at least so likely.")] = None,
+    window: Annotated[int | None, Option(help="Score each passage by its best run of so many sentences.")] = None,
+    expand_query: Annotated[bool, Option("--expand-query", help="Print the query for a first-stage search.")] = False,
     fast: Annotated[bool, Option("--fast", help="Compute in 8 bits on an x86 CPU. Scores move a little.")] = False,
     model: options.Model = None,
     device: options.Device = None,
@@ -134,7 +137,9 @@ def passage_rerank(
     from latticework.registry import PASSAGE_RERANK
 
     requests = Requests(query, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
-    if passages is None and input_file is None:
+    if expand_query and (query is None or passages or output or as_json or save_drawing):
+        raise ValueError("--expand-query prints one QUERY with its --knowledge, and ranks nothing.")
+    if passages is None and input_file is None and not expand_query:
         raise ValueError("Name the passages with --passages FILE.")
     refuse_to_overwrite(output or save_drawing, input_file, passages, knowledge)
     with reading(skip_bad_records, encoding):
@@ -146,9 +151,14 @@ def passage_rerank(
         expand=expand,
         fast=fast,
         top_k=top_k,
+        min_probability=min_probability,
+        window=window,
         **given,
     )
-    requests.answer(rerank, show_ranking, draw_ranking)
+    if expand_query:
+        print(rerank.expand_query(str(query)))
+    else:
+        requests.answer(rerank, show_ranking, draw_ranking)
 
 
 def tree_generation(

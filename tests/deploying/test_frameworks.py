@@ -29,7 +29,7 @@ def test_a_compression_retriever_keeps_the_best_documents_with_their_metadata(re
     best, second = retriever.invoke("PO limit")
     assert (best.id, best.page_content, best.metadata["page"], second.id) == ("d1", TEXTS[1], 1, "d0")
     assert 1 > best.metadata["relevance_score"] > second.metadata["relevance_score"] > 0
-    assert best.metadata["paths"] == [{"triples": [["PO", "synonym_of", "purchase order"]]}]
+    assert [path["triples"] for path in best.metadata["paths"]] == [[["PO", "synonym_of", "purchase order"]]]
     assert DOCUMENTS[1].metadata == {"page": 1}
     assert asyncio.run(retriever.ainvoke("PO limit")) == [best, second]
     assert compressor.compress_documents([], "PO limit") == []

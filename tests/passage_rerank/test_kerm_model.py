@@ -1,10 +1,10 @@
 """KERM against its backbone and its equations, and its training."""
 
-import itertools
 import math
 
 import pytest
 import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from latticework import KermCollator, KnowledgeGraph
 from latticework.modeling.layers.injector import Edges, GraphMetaNetwork
@@ -38,8 +38,8 @@ def papers_form():
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
-def test_only_a_path_changes_the_backbones_score(kind):
-    rerank = tiny_kerm(kind)
+def test_without_senses_only_a_path_changes_the_backbones_score(kind):
+    rerank = tiny_kerm(kind, read_senses=False)
     expected = [backbone_score(rerank, QUERY, passage) for passage in PASSAGES]
     pairs = [(QUERY, passage) for passage in PASSAGES]
     assert rerank.predict(pairs, knowledge=GLOSSARY, use_knowledge=False) == pytest.approx(expected, abs=1e-5)
@@ -50,17 +50,69 @@ def test_only_a_path_changes_the_backbones_score(kind):
         assert scores == pytest.approx(alone, abs=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+@pytest.mark.parametrize("parts", [{}, {"injector_layers": []}, {"inject_names": False}])
+def test_a_definition_counts_wherever_its_term_stands(kind, parts):
+    rerank, pairs = tiny_kerm(kind, KnowledgeGraph(), **parts), [("speed limit", text) for text in PASSAGES]
+    plain = [backbone_score(rerank, *pair) for pair in pairs]
+    for term, changed in (("speed", list(range(len(pairs)))), ("canteen", [7])):
+        first, second = ([(term, "defined_as", text)] for text in ("a director", "two weeks"))
+        scores, others = (rerank.predict(pairs, knowledge=knowledge) for knowledge in (first, second))
+        for unlike in (plain, others):
+            assert [place for place in range(len(pairs)) if abs(scores[place] - unlike[place]) > 1e-5] == changed
+        assert scores == pytest.approx([rerank.predict(pair, knowledge=first) for pair in pairs], abs=1e-5)
+
+
+def test_a_sense_that_is_not_meant_changes_nothing_and_is_not_shown():
+    rerank = tiny_kerm(graph=KnowledgeGraph())
+    rerank.model.senses.choice[-1].bias.data.fill_(-50)
+    knowledge = [("PO", "purchase order"), ("purchase order", "handled_in", "canteen")]
+    for result in rerank(QUERY, PASSAGES, knowledge=knowledge):
+        assert result["score"] == pytest.approx(backbone_score(rerank, QUERY, result["text"]), abs=1e-4)
+        assert result["paths"] == []
+
+
+def test_open_gates_put_an_expansion_in_its_terms_place(tmp_path):
+    rerank = new_kerm(KnowledgeGraph(), save_english_encoder(tmp_path))
+    rerank.model.senses.choice[-1].bias.data.fill_(50)
+    rerank.model.meaning_gates.output.bias.data.fill_(50)
+    score = rerank.predict(("when is lunch", PASSAGES[0]), knowledge={"lunch": "canteen"})
+    assert score == pytest.approx(backbone_score(rerank, "when is canteen", PASSAGES[0]), abs=1e-3)
+
+
+def test_paths_tell_built_in_facts_from_the_users():
+    [result] = tiny_kerm()("ZQ", ["The cost."], knowledge=[("ZQ", "kind_of", "expense")])
+    triples = [["ZQ", "kind_of", "expense"], list(FACTS[2])]
+    assert result["paths"] == [{"triples": triples, "sources": ["user", "builtin"], "weight": 1.0}]
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_backbone_with_two_labels_scores_by_their_odds(tmp_path, kind):
+    save_english_encoder(tmp_path, kind)
+    classifier = AutoModelForSequenceClassification.from_config(AutoConfig.from_pretrained(tmp_path, num_labels=2))
+    classifier.eval().save_pretrained(tmp_path)
+    rerank = new_kerm(KnowledgeGraph(), tmp_path)
+    inputs = rerank.tokenizer("lunch", PASSAGES[0], return_tensors="pt")
+    [[no, yes]] = classifier(inputs["input_ids"], token_type_ids=inputs["token_type_ids"]).logits.tolist()
+    assert rerank.predict(("lunch", PASSAGES[0])) == pytest.approx(yes - no, abs=1e-4)
+    assert loss_left(KermTask(), rerank, JUDGMENTS) < 0.9
+
+    AutoConfig.from_pretrained(tmp_path, num_labels=3).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="has 3 labels"):
+        new_kerm(KnowledgeGraph(), tmp_path)
+
+
 def test_a_new_injector_leaves_the_backbone_as_it_is(tmp_path):
     rerank = new_kerm(KnowledgeGraph(FACTS), save_english_encoder(tmp_path), inject_names=False)
     [result] = rerank("lunch", PASSAGES[-1:])
-    assert result["paths"] == [{"triples": [list(FACTS[1]), list(FACTS[0])]}]
+    assert [path["triples"] for path in result["paths"]] == [[list(FACTS[1]), list(FACTS[0])]]
     assert result["score"] == pytest.approx(backbone_score(rerank, "lunch", PASSAGES[-1]), abs=1e-5)
 
 
 def test_open_gates_put_one_name_in_the_others_place(tmp_path):
     rerank = new_kerm(KnowledgeGraph(), save_english_encoder(tmp_path))
     rerank.model.gates.output.bias.data = torch.tensor([50.0, 50.0, -50.0, -50.0])
-    score = rerank.predict(("when is lunch", PASSAGES[-1]), knowledge={"lunch": "canteen"}, expand=False)
+    score = rerank.predict(("when is lunch", PASSAGES[-1]), knowledge=[("lunch", "is_a", "canteen")])
     assert score == pytest.approx(backbone_score(rerank, "when is canteen", PASSAGES[-1]), abs=1e-5)
 
 
@@ -89,20 +141,6 @@ def test_the_listwise_loss_is_each_querys_softmax():
     assert rerank.model(**KermCollator(rerank.tokenizer)(examples)).loss.item() == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_long_passage_is_scored_by_its_best_window():
-    rerank, passage = (
-        tiny_kerm(),
-        " ".join(f"{text} {n}" for n in range(12) for text in PASSAGES) + " At last, a canteen.",
-    )
-    windows = rerank.tokenizer.windows("lunch", passage)
-    assert len(windows) > 2
-    assert passage.startswith(windows[0]) and passage.endswith(windows[-1])
-    assert all(first[-40:] in second for first, second in itertools.pairwise(windows))
-    assert rerank.predict(("lunch", passage)) == pytest.approx(
-        max(rerank.predict([("lunch", w) for w in windows])), abs=1e-5
-    )
-
-
 def test_shapes_of_input_and_output():
     rerank, given = tiny_kerm(), {"text": "", "tags": ["a"]}
     assert rerank(QUERY, []) == []
@@ -121,6 +159,8 @@ def test_shapes_of_input_and_output():
         ({"passages": "one"}, "list of strings"),
         ({"passages": ["one", {"body": "two"}]}, "passage 1"),
         ({"passages": [], "top_k": -1}, "top_k"),
+        ({"passages": [], "window": 0}, "window"),
+        ({"passages": [], "min_probability": 2}, "min_probability"),
         ({"passages": [], "expand": "no"}, "expand"),
         ({"passages": ["one"], "query": "long " * 600}, "no room"),
     ],
@@ -133,10 +173,9 @@ def test_mistakes_are_named(options, message):
 def test_a_calls_graph_adds_to_the_lasting_one_for_that_call_alone():
     rerank = tiny_kerm()
     rerank.tokenizer.add_triples({"P-1": "PO"})
-    assert rerank("P-1", PASSAGES[1:2], knowledge=GLOSSARY)[0]["paths"] == [
-        {"triples": [["P-1", "synonym_of", "PO"], ["PO", "synonym_of", "purchase order"]]}
-    ]
-    assert rerank("P-1", PASSAGES[1:2])[0]["paths"] == []
+    [with_it], [without] = (rerank("P-1", PASSAGES[1:2], knowledge=knowledge) for knowledge in (GLOSSARY, None))
+    assert with_it["paths"][0]["triples"] == [["P-1", "synonym_of", "PO"], ["PO", "synonym_of", "purchase order"]]
+    assert [path["triples"] for path in without["paths"]] == [[["P-1", "synonym_of", "PO"]]]
 
 
 def test_the_papers_form_reads_only_the_key_sentence(tmp_path):

@@ -34,7 +34,8 @@ def test_without_knowledge_it_is_its_backbone(rerank):
 
 def test_the_general_graph_alone_shows_paths_but_moves_no_score(rerank):
     [shown], [plain] = (rerank("automobile", ["A car."], use_knowledge=flag) for flag in (True, False))
-    assert shown == plain | {"paths": [{"triples": [["automobile", "synonym_of", "car"]]}]}
+    path = {"triples": [["automobile", "synonym_of", "car"]], "sources": ["builtin"], "weight": 1.0}
+    assert shown == plain | {"paths": [path]}
 
 
 @pytest.mark.parametrize("expand", [True, False])

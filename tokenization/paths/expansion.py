@@ -1,8 +1,37 @@
-"""Query expansion, pair by pair: where a user's synonyms join query and passage, both get the same wording."""
+"""Query expansion: for a first-stage search, and pair by pair, where a user's synonyms join query and passage."""
 
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 
-from latticework.tokenization.paths.meta_graph import MetaGraph, Path, Span
+from latticework.structures.graph.entities import entity_key
+from latticework.structures.graph.glossary import is_definition
+from latticework.tokenization.paths.meta_graph import Edge, Knowledge, MetaGraph, Offer, Path, Span
+
+MAX_NEIGHBOURS = 8  # of one name, so that a hub does not drown the query
+
+
+def expanded_query(query: str, knowledge: Knowledge, doubted: Sequence[Offer] = ()) -> str:
+    """Append each term's expansions, or else its definition; each expansion's term; and each name's neighbours."""
+    mentions, added = knowledge.recognize(query), []
+    for key in mentions:
+        senses = knowledge.senses(key)
+        likely = [sense for sense in senses if not any((offer.key, offer.sense) == (key, sense) for offer in doubted)]
+        neighbours = list(_neighbours(key, knowledge))
+        is_spelt_out = any(is_alias for _, is_alias in neighbours)
+        for sense in likely:
+            added += sense.expansions or ([] if is_spelt_out else [sense.definition])
+        if likely or not senses or is_spelt_out:
+            added += [name for name, _ in neighbours]
+    return " ".join([query, *(text for text in dict.fromkeys(added) if entity_key(text) not in mentions)])
+
+
+def _neighbours(key: str, knowledge: Knowledge) -> Iterator[tuple[str, bool]]:
+    """Yield the names next to one, but not its meanings, each with whether it is an alias of that name."""
+    for graph in knowledge.own:
+        for other, number in islice(reversed(graph.neighbours(key).items()), MAX_NEIGHBOURS):
+            edge = Edge(graph, number, is_own=True)
+            if not edge.leaves_alias and not is_definition(edge.triple[1]):
+                yield graph.name(other), edge.leaves_alias is False
 
 
 def says_the_same(path: Path) -> bool:

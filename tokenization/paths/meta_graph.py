@@ -11,7 +11,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from latticework.structures.graph.entities import Term, alias_end, fold, opening, terms_of
-from latticework.structures.graph.files import Triple
+from latticework.structures.graph.glossary import Sense, Triple, is_definition
 from latticework.structures.graph.knowledge_graph import KnowledgeGraph
 from latticework.text.words import STOP_WORDS, stem
 
@@ -54,15 +54,40 @@ class Path(NamedTuple):
         return sum(not edge.is_own for edge in self.edges), len(self.edges), [edge.number for edge in self.edges]
 
     @property
+    def is_own(self) -> bool:
+        return any(edge.is_own for edge in self.edges)
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether the path says no more than one row of a glossary."""
+        kinds = [edge.leaves_alias is not None for edge in self.edges if not is_definition(edge.triple[1])]
+        return all(edge.is_own for edge in self.edges) and kinds in ([], [True])
+
+    @property
     def is_pun(self) -> bool:
         """Two meanings of one alias have nothing to do with each other."""
         return (False, True) in pairwise(edge.leaves_alias for edge in self.edges)
+
+
+class Offer(NamedTuple):
+    """A sense that a term may have at some of its mentions. The network decides whether it does."""
+
+    side: int  # 0 in the query, 1 in the passage
+    key: str
+    spans: tuple[Span, ...]
+    sense: Sense
+    looks: list[bool]  # of the mention
+    is_in_own: bool  # whether an expansion occurs in the same text
+    is_in_other: bool
+    is_term_in_other: bool
 
 
 class MetaGraph(NamedTuple):
     paths: list[Path]  # best first
     in_query: Mentions
     in_passage: Mentions
+    offers: Sequence[Offer] = ()
+    is_reworded: bool = False  # whether the paths of synonyms were used by replacing the alias
 
 
 @dataclass
@@ -89,6 +114,9 @@ class Knowledge:
                     mentions.setdefault(key, []).append(span)
                     taken.update(range(first, end) if is_own else ())
         return mentions
+
+    def senses(self, key: str) -> list[Sense]:
+        return list(dict.fromkeys(sense for graph in self.own for sense in graph.senses(key)))
 
     def connect(self, in_query: Mentions, in_passage: Mentions) -> MetaGraph:
         paths: list[Path] = []

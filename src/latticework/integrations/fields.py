@@ -21,6 +21,8 @@ class RerankFields(BaseModel):
     pipeline: Any = Field(default=None, exclude=True, validate_default=True)
     knowledge: Any = Field(default=None, exclude=True)
     top_n: int | None = Field(default=3, ge=0)
+    min_probability: float | None = Field(default=None, ge=0, le=1)
+    window: int | None = Field(default=None, ge=1)
 
     @field_validator("pipeline")
     @classmethod
@@ -36,7 +38,9 @@ class RerankFields(BaseModel):
 
     @property
     def options(self) -> dict[str, Any]:
-        return {} if self.knowledge is None else {"knowledge": self.knowledge}
+        """Only those that were given, so that the pipeline's own defaults hold for the others."""
+        given = {"knowledge": self.knowledge, "min_probability": self.min_probability, "window": self.window}
+        return {keyword: value for keyword, value in given.items() if value is not None}
 
     def rank(self, query: str, passages: list[str]) -> list[dict[str, Any]]:
         ranking: list[dict[str, Any]] = self.pipeline(query, passages, top_k=self.top_n, **self.options)

@@ -14,7 +14,6 @@ except ImportError as error:
 from latticework.integrations.fields import Question, RerankFields
 from latticework.integrations.sql_tool import NAME, DatabaseAsker
 from latticework.pipelines.shadowgnn import ShadowGnnPipeline
-from latticework.results import relevance
 
 
 class LatticeworkRerank(RerankFields, BaseDocumentCompressor):
@@ -26,7 +25,7 @@ class LatticeworkRerank(RerankFields, BaseDocumentCompressor):
         kept = []
         for ranked in self.rank(query, [document.page_content for document in documents]):
             document = documents[ranked["corpus_id"]]
-            added = {"relevance_score": relevance(ranked["score"]), "paths": ranked["paths"]}
+            added = {"relevance_score": ranked["probability"], "paths": ranked["paths"]}
             kept.append(document.model_copy(update={"metadata": document.metadata | added}))
         return kept
 

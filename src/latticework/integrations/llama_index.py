@@ -12,7 +12,6 @@ except ImportError as error:
 from latticework.integrations.fields import Question, RerankFields
 from latticework.integrations.sql_tool import NAME, DatabaseAsker
 from latticework.pipelines.shadowgnn import ShadowGnnPipeline
-from latticework.results import relevance
 
 
 class LatticeworkRerank(RerankFields, BaseNodePostprocessor):
@@ -28,7 +27,7 @@ class LatticeworkRerank(RerankFields, BaseNodePostprocessor):
         if query_bundle is None:
             raise ValueError("Re-ranking needs the query: give query_str or query_bundle.")
         ranking = self.rank(query_bundle.query_str, [found.node.get_content(MetadataMode.EMBED) for found in nodes])
-        return [NodeWithScore(node=nodes[r["corpus_id"]].node, score=relevance(r["score"])) for r in ranking]
+        return [NodeWithScore(node=nodes[r["corpus_id"]].node, score=r["probability"]) for r in ranking]
 
 
 class LatticeworkSqlTool(FunctionTool):

@@ -7,7 +7,6 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from latticework.pipelines.base import Request
-from latticework.results import relevance
 from latticework.serving.requests import Closed
 
 Ignored = Field(description="Ignored: the server's own model reads each document whole.")
@@ -52,7 +51,7 @@ def from_cohere(request: CohereRequest) -> Request:
 def to_cohere(request: CohereRequest, ranking: list[dict[str, Any]]) -> CohereResponse:
     results = []
     for ranked in ranking:
-        result = CohereResult(index=ranked["corpus_id"], relevance_score=relevance(ranked["score"]))
+        result = CohereResult(index=ranked["corpus_id"], relevance_score=ranked["probability"])
         if request.return_documents:
             document = request.documents[ranked["corpus_id"]]
             result["document"] = {"text": document} if isinstance(document, str) else document

@@ -54,13 +54,21 @@ class SqlRequest(Closed):
     today: Annotated[str, Field(max_length=40, description="An ISO date. By default, the server's.")] | None = None
 
 
+class GlossaryRow(Closed):
+    term: str
+    expansion: str | None = None
+    definition: str | None = None
+
+
 class RerankRequest(Closed):
     query: str
     passages: list[str | Passage]
     top_k: Count | None = None
-    knowledge: Name | dict[str, str | list[str]] | list[Fact] | None = None
+    knowledge: Name | dict[str, str | list[str]] | list[Fact | GlossaryRow] | None = None
     use_knowledge: bool | None = None
     expand: bool | None = None
+    min_probability: Share | None = None
+    window: Annotated[int, Field(ge=1)] | None = None
 
 
 class TreeRequest(Closed):

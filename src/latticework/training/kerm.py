@@ -77,7 +77,7 @@ class KermTask(Task[KermPipeline]):
 
     def check(self, pipeline: KermPipeline, data: Dataset) -> None:
         for query in data["query"]:
-            pipeline.tokenizer.windows(query, "")
+            pipeline.tokenizer.room(query)
 
     def score(self, pipeline: KermPipeline, data: Dataset) -> dict[str, Any]:
         if len(data.unique("id")) < len(data):  # as in data from several files
