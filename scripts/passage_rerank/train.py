@@ -26,7 +26,7 @@ MULTILINGUAL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DISTILLED, USAGES = 2400, 4000  # examples from real text
 MULTILINGUAL_SHARE = 0.4  # of the English examples: it starts from what the English add-on has learnt
 FIRST_GATES = [-1.0, -2.0, 0.0, -2.0]  # to show and to fade, in the query and in the passage
-TRANSFERRED = ("senses.", "paths.evidence.", "path_ends.", "meaning_gates.", "gates.", "focus.", "edge_kinds.")
+TRANSFERRED = ("senses.evidence.", "paths.evidence.", "path_ends.", "meaning_gates.", "gates.", "focus.", "edge_kinds.")
 CREDITS = (
     "CC BY 4.0, from MedQuAD, SciFact and model-written examples. Its backbone, {backbone}, is published under "
     "Apache-2.0, and was trained on MS MARCO, whose terms allow non-commercial research only. {wordnet} WordNet 3.0, "
@@ -61,10 +61,6 @@ def untrained(graph: KnowledgeGraph, multilingual: bool) -> KermPipeline:
     # On ordinary queries, WordNet's own paths cost a little and gain nothing.
     pipeline.tokenizer.inject_built_in = False
     set_start(pipeline.model)
-    if multilingual:
-        english = load_file(PASSAGE_RERANK.shipped / "model.safetensors")
-        weights = {name: weight for name, weight in english.items() if name.startswith(TRANSFERRED)}
-        pipeline.model.load_state_dict(weights, strict=False)
     return pipeline
 
 
@@ -75,6 +71,12 @@ def set_start(model: KermModel) -> None:
     for name in ("entities.projection", "relations.projection", "gates.output", "meaning_gates.output"):
         model.get_parameter(f"{name}.weight").zero_()
     model.get_parameter("gates.output.bias").copy_(torch.tensor(FIRST_GATES))
+
+
+def take_over(model: KermModel, english: Path) -> None:
+    """Copy the weights that know nothing of a backbone: they read only how close words are."""
+    weights = load_file(english / "model.safetensors")
+    model.load_state_dict({name: weights[name] for name in weights if name.startswith(TRANSFERRED)}, strict=False)
 
 
 def prepare(pipeline: KermPipeline, multilingual: bool, wordnet: Path) -> lessons.Lessons:
@@ -108,8 +110,8 @@ def report(name: str, queries: list[lessons.Candidates]) -> None:
 
 def main(
     output: Annotated[Path, typer.Option(help="The runs' folder. A run found there is resumed.")] = Path("runs/rerank"),
-    steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 350,
-    multilingual: Annotated[bool, typer.Option(help="Train the multilingual add-on, from the English one.")] = False,
+    steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 300,
+    multilingual: Annotated[bool, typer.Option(help="Train that add-on, from the English run in OUTPUT.")] = False,
     parts: Annotated[Parts, typer.Option(help="For the ablation: what the model has.")] = Parts.ALL,
     wordnet: Annotated[Path, typer.Option(help="WordNet's database files.")] = FOLDER,
     new_graph: Annotated[bool, typer.Option(help="Build the built-in graph anew, and not take the shipped.")] = False,
@@ -134,6 +136,8 @@ def main(
     prepared, weights = torch.load(start, weights_only=False)
     pipeline.model.load_state_dict(weights, strict=False)
     report("With the readers alone", prepared.held_out)
+    if multilingual:
+        take_over(pipeline.model, output / "english" / Parts.ALL)
 
     pipeline = reconfigured(pipeline, **SETTINGS[parts]) if SETTINGS[parts] else pipeline
     in_training = quick(pipeline)
