@@ -276,8 +276,9 @@ class KermPipeline(LatticeworkPipeline):
                 for start, end in sentence_windows(text, ranking.window or WINDOW)
                 for first, last in self.tokenizer.window_spans(text[start:end], ranking.room)
             ]
-        for span in spans:
-            yield Window(span, *self._encode(ranking, text[slice(*span)]))
+        first_spans = {text[slice(*span)]: span for span in reversed(spans)}  # else rounding would choose among repeats
+        for part, span in reversed(first_spans.items()):
+            yield Window(span, *self._encode(ranking, part))
 
     def _encode(self, ranking: Ranking, text: str) -> tuple[MetaGraph, Row]:
         """Return what ties a text to the query, and the pair as the network reads it."""

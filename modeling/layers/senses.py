@@ -35,7 +35,8 @@ class WordReader(nn.Module):
 
     def forward(self, embeddings: Tensor) -> Words:
         embeddings = self.norm(embeddings)
-        return Words(nn.functional.normalize(embeddings, dim=-1), self.salience(embeddings)[..., 0].sigmoid())
+        vectors = nn.functional.normalize(embeddings, dim=-1, eps=TINY)
+        return Words(vectors, self.salience(embeddings)[..., 0].sigmoid())
 
 
 class Senses(NamedTuple):

@@ -23,7 +23,9 @@ JSON_START = re.compile(r"""\s*[\[{][ \t]*(?:["\[\]{}\n]|$)""")
 COMMENT = re.compile("^# [^\t\n]*$", re.MULTILINE)
 RULE = re.compile("[-:=| ]*-[-:=| ]*")  # under a header, as in Markdown
 TYPED = re.compile(r"\s*(?:[-*•] +)?\**(?P<term>[^,;|\t\"]+?)\**(?: *[=：→] *|:\** +| +[-–—] +)(?P<meaning>\S.*)")
-RELATION = re.compile(r"\w+_\w+|[A-Za-z][a-z]+[A-Z]\w*|[a-z]+(?<!s)s|(?:is|has) .*|.* (?:of|by|to|for|in|as|with|from|on|at)")
+RELATION = re.compile(
+    r"\w+_\w+|[A-Za-z][a-z]+[A-Z]\w*|[a-z]+(?<!s)s|(?:is|has) .*|.* (?:of|by|to|for|in|as|with|from|on|at)"
+)
 TERM_HEADERS = ("term", "acronym", "abbreviation")
 HOW_TO_NAME = "Give it a header that names term, expansion and definition, or head, relation and tail."
 

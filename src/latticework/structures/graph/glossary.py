@@ -69,7 +69,8 @@ class Columns:
         if not any(cells[column] for column in ends if self.roles[column] in ("head", *NAMING)):
             raise ValueError("the row has no term.")
         has_expansions = sum(self.roles[column] != "definition" for column in ends) > 1
-        names, definitions = [], []
+        names: list[str] = []
+        definitions = []
         for column in filter(cells.__getitem__, ends):
             role, cell = self.roles[column], cells[column]
             is_text = role not in ("head", *NAMING) and (len(names) > 1 or is_description(cell))
