@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import torch
 import typer
-from safetensors.torch import load_file
 from transformers import set_seed
 from transformers.utils import logging
 
@@ -24,9 +23,8 @@ from scripts.passage_rerank.wordnet_graph import FOLDER, build_graph
 
 MULTILINGUAL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DISTILLED, USAGES = 2400, 4000  # examples from real text
-MULTILINGUAL_SHARE = 0.4  # of the English examples: it starts from what the English add-on has learnt
+MULTILINGUAL_SHARE = 0.4  # of the English examples: its backbone takes twice as long
 FIRST_GATES = [-1.0, -2.0, 0.0, -2.0]  # to show and to fade, in the query and in the passage
-TRANSFERRED = ("senses.evidence.", "paths.evidence.", "path_ends.", "meaning_gates.", "gates.", "focus.", "edge_kinds.")
 CREDITS = (
     "CC BY 4.0, from MedQuAD, SciFact and model-written examples. Its backbone, {backbone}, is published under "
     "Apache-2.0, and was trained on MS MARCO, whose terms allow non-commercial research only. {wordnet} WordNet 3.0, "
@@ -73,12 +71,6 @@ def set_start(model: KermModel) -> None:
     model.get_parameter("gates.output.bias").copy_(torch.tensor(FIRST_GATES))
 
 
-def take_over(model: KermModel, english: Path) -> None:
-    """Copy the weights that know nothing of a backbone: they read only how close words are."""
-    weights = load_file(english / "model.safetensors")
-    model.load_state_dict({name: weights[name] for name in weights if name.startswith(TRANSFERRED)}, strict=False)
-
-
 def prepare(pipeline: KermPipeline, multilingual: bool, wordnet: Path) -> lessons.Lessons:
     """Train the readers, and encode what the whole model is to learn."""
     draw, words = random.Random(0), open_text.WordNet(wordnet)
@@ -111,7 +103,7 @@ def report(name: str, queries: list[lessons.Candidates]) -> None:
 def main(
     output: Annotated[Path, typer.Option(help="The runs' folder. A run found there is resumed.")] = Path("runs/rerank"),
     steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 300,
-    multilingual: Annotated[bool, typer.Option(help="Train that add-on, from the English run in OUTPUT.")] = False,
+    multilingual: Annotated[bool, typer.Option(help="Train the multilingual add-on.")] = False,
     parts: Annotated[Parts, typer.Option(help="For the ablation: what the model has.")] = Parts.ALL,
     wordnet: Annotated[Path, typer.Option(help="WordNet's database files.")] = FOLDER,
     new_graph: Annotated[bool, typer.Option(help="Build the built-in graph anew, and not take the shipped.")] = False,
@@ -136,8 +128,6 @@ def main(
     prepared, weights = torch.load(start, weights_only=False)
     pipeline.model.load_state_dict(weights, strict=False)
     report("With the readers alone", prepared.held_out)
-    if multilingual:
-        take_over(pipeline.model, output / "english" / Parts.ALL)
 
     pipeline = reconfigured(pipeline, **SETTINGS[parts]) if SETTINGS[parts] else pipeline
     in_training = quick(pipeline)
