@@ -29,7 +29,7 @@ def in_half_precision(model: KermModel) -> KermModel:
     """Return a copy that shares all weights but those of the backbone's encoder."""
     encoder: nn.Module = model.backbone.base_model.encoder
     shared = set(model.parameters()) - set(encoder.parameters())
-    copy = deepcopy(model, {id(weight): weight for weight in shared}).eval()
+    copy: KermModel = deepcopy(model, {id(weight): weight for weight in shared}).eval()
     copy.backbone.base_model.encoder.bfloat16()
     copy.__class__ = PackedKerm
     return copy

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from datasets import Dataset
@@ -23,6 +23,7 @@ from latticework.registry import PASSAGE_RERANK
 from latticework.training.kerm import qrels_of, rank
 from scripts.common.aliases import content_words, invent, substitute
 from scripts.common.corpus_folder import corpus_folder
+from scripts.passage_rerank.half import in_half_precision
 
 app = typer.Typer(help=__doc__)
 Example = dict[str, Any]
@@ -31,10 +32,11 @@ Example = dict[str, Any]
 class Remembering(KermPipeline):
     """Runs the network once for each distinct input: conditions share many pairs."""
 
-    def __init__(self, checkpoint: Path | None) -> None:
+    def __init__(self, checkpoint: Path | None, bfloat16: bool = False) -> None:
         logging.disable_progress_bar()
         loaded = PASSAGE_RERANK.load(checkpoint)
-        super().__init__(loaded.model, loaded.tokenizer, device=loaded.device)
+        model = in_half_precision(loaded.model) if bfloat16 else loaded.model
+        super().__init__(model, loaded.tokenizer, device=loaded.device)
         self.known: dict[int, Score] = {}
 
     def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[Score]:
@@ -103,9 +105,17 @@ def natural(
 
 
 @app.command()
-def aliased(collection: str = "trec-dl-2019", split: str = "test", depth: int = 30, model: Path | None = None) -> None:
+def aliased(
+    collection: str = "trec-dl-2019",
+    split: str = "test",
+    depth: int = 30,
+    only: Annotated[str | None, typer.Option(help='One probe, such as "in the query".')] = None,
+    bfloat16: bool = False,
+    model: Path | None = None,
+) -> None:
     """Each query's rarest word gives way to an invented alias, which a glossary explains at call time."""
-    rerank, examples, draw = Remembering(model), read(collection, split, depth), random.Random("unseen in training")
+    rerank, examples = Remembering(model, bfloat16), read(collection, split, depth)
+    draw = random.Random("unseen in training")
     corpus = read_records(corpus_folder("rerank") / collection / "corpus.jsonl.gz")
     counts = Counter(word for _, passage in corpus for word in content_words(passage["text"]))
     names = [max(content_words(example["query"]), key=lambda word: rarity(rerank, word)) for example in examples]
@@ -134,7 +144,7 @@ def aliased(collection: str = "trec-dl-2019", split: str = "test", depth: int = 
     }
     ceiling = fmean(rerank.measure(examples, use_knowledge=False))
     print(f"the backbone without aliases: {ceiling:.2f}")
-    for probe, (changed, glossary) in probes.items():
+    for probe, (changed, glossary) in ({only: probes[only]} if only else probes).items():
         lost = fmean(rerank.measure(changed, use_knowledge=False))
         baseline = rerank.measure(expanded(changed, glossary), use_knowledge=False)
         print(f"{probe}: the backbone {lost:.2f}, with query expansion {fmean(baseline):.2f}")

@@ -134,7 +134,8 @@ def _medquad(wordnet: WordNet, draw: random.Random) -> Iterator[Pair]:
     """A question with its answer, with another about the same disease, or with any."""
     folder = corpus_folder("rerank")
     queries, corpus, qrels = _collection(folder / "medquad")
-    aliases, answers = defaultdict(list), defaultdict(list)
+    aliases = defaultdict(list)
+    answers: dict[str, list[str]] = defaultdict(list)
     for alias, _, focus in KnowledgeGraph(folder / "graphs/medquad-synonyms.tsv.gz"):
         aliases[focus].append(alias)
     for query, grades in qrels.items():

@@ -65,7 +65,7 @@ def untrained(graph: KnowledgeGraph, multilingual: bool) -> KermPipeline:
 @torch.no_grad()
 def set_start(model: KermModel) -> None:
     """Words are compared about their mean, names have no effect yet, and the gates are ajar."""
-    model.words.norm.bias -= model.words.norm(model.get_input_embeddings().weight).mean(dim=0)
+    model.words.norm.bias.sub_(model.words.norm(model.get_input_embeddings().weight).mean(dim=0))
     for name in ("entities.projection", "relations.projection", "gates.output", "meaning_gates.output"):
         model.get_parameter(f"{name}.weight").zero_()
     model.get_parameter("gates.output.bias").copy_(torch.tensor(FIRST_GATES))
