@@ -77,10 +77,11 @@ TRIALS: dict[str, tuple[TaskName, Callable[[], Splits]]] = {
 
 def trial(name: TaskName, data: Dataset, test: Dataset, minutes: float) -> str:
     task: Any = make_task(name, is_training=True)
-    pipeline = starting_point(task, data, origin=None, from_scratch=False)
+    train, dev = hold_out(data, limit=task.dev_size, needed=task.needed_rows(data))
+    pipeline = starting_point(task, train, origin=None, from_scratch=False)
     before, started = task.score(pipeline, test)[task.metric], time.monotonic()
     with TemporaryDirectory() as folder:
-        run_training(task, lambda: pipeline, *hold_out(data, limit=task.dev_size), folder, minutes)
+        run_training(task, lambda: pipeline, train, dev, folder, minutes)
         spent, after = (time.monotonic() - started) / 60, task.score(task.member.load(folder), test)[task.metric]
     return f"{len(data)} examples, {spent:.1f} min: {task.metric} {before:.2f} to {after:.2f} on {len(test)} others"
 

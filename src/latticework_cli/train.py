@@ -74,8 +74,11 @@ def train(
     with reading(skip_bad_records, encoding):
         task = make_task(task_name, is_training=True, **own, **ranking)
         data = concatenate_datasets([task.read_for("train", path) for path in train_files])
-        examples, dev = (data, task.read_dev(eval_file)) if eval_file else hold_out(data, limit=task.dev_size)
-    start = partial(starting_point, task, data, origin, from_scratch)
+        if eval_file:
+            examples, dev = data, task.read_dev(eval_file)
+        else:
+            examples, dev = hold_out(data, limit=task.dev_size, needed=task.needed_rows(data))
+    start = partial(starting_point, task, examples, origin, from_scratch)
     scores = run_training(task, start, examples, dev, output, max_minutes, resume=resume, **chosen)
     if is_first_process():
         show_scores(scores)

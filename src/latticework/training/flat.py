@@ -49,6 +49,13 @@ class FlatTask(Task[FlatPipeline]):
     def read(self, path: StrPath) -> Dataset:
         return read_ner(path)
 
+    def needed_rows(self, data: Dataset) -> set[int]:
+        first_rows: dict[str, int] = {}
+        for row, (_, entities) in enumerate(sentences_of(data)):
+            for entity in entities:
+                first_rows.setdefault(entity.label, row)
+        return set(first_rows.values())
+
     def create(self, train: Dataset, backbone: StrPath | None = None) -> FlatPipeline:
         if self.keep_labels:
             raise ValueError("A new model has no labels to keep: --keep-labels needs a trained one to start from.")

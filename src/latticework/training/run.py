@@ -1,7 +1,7 @@
 """One training run, from data to a loadable folder."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -95,14 +95,21 @@ def starting_point(task: Task[P], train: Dataset, origin: StrPath | None, from_s
     return task.adapt(task.member.load(origin, device="cpu"), train)
 
 
-def hold_out(data: Dataset, share: float = 0.1, limit: int = 2000, blocks: int = 10) -> tuple[Dataset, Dataset]:
-    """Split into train and dev. Neighbours often share an article, so dev is a few blocks spread over the data."""
+def hold_out(
+    data: Dataset, share: float = 0.1, limit: int = 2000, blocks: int = 10, needed: Collection[int] = ()
+) -> tuple[Dataset, Dataset]:
+    """Split into train and dev. Neighbours often share an article, so dev is a few blocks spread over the data.
+
+    The rows that are `needed` stay in train, unless all are.
+    """
     if len(data) < 2:
         raise ValueError("At least two examples are needed, so that one can be set aside for evaluation.")
     size = max(1, min(limit, int(share * len(data))))
     blocks = min(blocks, size)
     ends = [len(data) * (block + 1) // blocks for block in range(blocks)]
     dev = {index for end in ends for index in range(end - size // blocks, end)}
+    spare = set(range(len(data))).difference(needed)
+    dev = dev & spare or {max(spare, default=len(data) - 1)}
     return data.select([index for index in range(len(data)) if index not in dev]), data.select(sorted(dev))
 
 

@@ -38,6 +38,10 @@ class Task(ABC, Generic[P]):
         """Read the data that picks the best checkpoint."""
         return self.read_for("dev", path)
 
+    def needed_rows(self, data: Dataset) -> set[int]:
+        """Return the rows that must not be set aside for evaluation, as the model would then lack a label."""
+        return set()
+
     @abstractmethod
     def create(self, train: Dataset, backbone: StrPath | None = None) -> P:
         """Make an untrained model for this data, on a pretrained backbone if one is named."""
