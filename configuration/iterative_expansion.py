@@ -29,17 +29,21 @@ class IterativeExpansionConfig(LatticeworkConfig):
         fills_gaps: Whether it also learns to tell a finished sentence's words from the others, as redraws need.
         coins_words: Whether the model may make words of its own from pieces. A given word may have many.
         default_temperature, default_top_p: How the pipeline samples unless it is told otherwise.
+        default_best_of: Of how many candidates it then picks each sentence, if the request gives any words.
+        num_template_trees: Among how many of a template's likeliest trees the network chooses.
     """
 
     model_type = "latticework-iterative-expansion"
     task = "tree-generation"
     entry = "tree_generation"
     stem = "IterativeExpansion"
-    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "log_probs", "rows"]
+    newest_format = 2
+    keys_to_ignore_at_inference: ClassVar = ["hidden_states", "log_probs", "rows", "upos_ids"]
     summary = "It is an Iterative Expansion model (Casas et al., 2020), which grows sentences with their trees."
     example = 'print(pipe(keywords=["garden"], max_words=10)[0]["generated_text"])'
-    credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org) and Mozilla Common Voice."
+    credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet."
 
+    format_version: int = 2
     vocab_size: int = 6000
     num_deprels: int = 64
     num_left_sides: int = 64
@@ -64,6 +68,8 @@ class IterativeExpansionConfig(LatticeworkConfig):
     upos: list[str] = field(default_factory=UPOS.split)
     default_temperature: float | int = 0.8
     default_top_p: float | int = 0.9
+    default_best_of: int = 1
+    num_template_trees: int = 1
 
     def validate_architecture(self) -> None:
         check_heads(self.hidden_size, self.num_attention_heads)

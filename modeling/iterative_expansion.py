@@ -99,6 +99,7 @@ class IterativeExpansionOutput(ModelOutput):
     rows: EncodedRows | None = None
     word_log_probs: Tensor | None = None  # (sentences, words), padded with -100
     hidden_states: tuple[Tensor, ...] | None = None  # of the rows, before the first layer and after each
+    upos_ids: Tensor | None = None  # (targets,): the likeliest part of speech of each
 
 
 class IterativeExpansionModel(LatticeworkModel):
@@ -152,12 +153,16 @@ class IterativeExpansionModel(LatticeworkModel):
         uncorrupted_ids: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         word_targets: Tensor | None = None,
+        sampled_pieces: Tensor | None = None,
+        sampling_log_probs: Tensor | None = None,
     ) -> IterativeExpansionOutput:
         """Encode rows from the tokenizer's `pack`, and score their moves if they are from the collator.
 
         `labels` are the targets' pieces, and `structure_labels` their left sides, right sides and parts of speech.
         `debt_ids` are the constraints. `debt_labels` has each one's target, and its heir: 0 if it becomes the word.
         `word_targets` (sentences, words, pieces) are the targets that make each word, padded with -1.
+        For a sampled softmax (Jean et al., 2015), `sampled_pieces` are sorted and hold all labels, and
+        `sampling_log_probs` is each one's chance to be among them.
         """
         rows, hidden_states = self._encode(input_ids, row_ids, target_places, debt_ids)
         if labels is None or child_ids is None or structure_labels is None or debt_labels is None:
@@ -170,11 +175,16 @@ class IterativeExpansionModel(LatticeworkModel):
         states, children = rows.states + keywords, heads.embed(child_ids)
         left = (children * (child_ids[..., :1] == 0)).sum(dim=1)
         final = self.terminal_states(rows, keywords + children.sum(dim=1))
-        logits = self.piece_logits(final), heads.left(states), heads.right(states + left)
-        answers = labels, structure_labels[:, 0], structure_labels[:, 1]
+        piece_logits, pieces = self.piece_logits(final, sampled_pieces), labels
+        if sampled_pieces is not None and sampling_log_probs is not None:
+            piece_logits = piece_logits - sampling_log_probs
+            pieces = torch.searchsorted(sampled_pieces, labels.contiguous())
+        logits = piece_logits, heads.left(states), heads.right(states + left)
+        answers = pieces, structure_labels[:, 0], structure_labels[:, 1]
         log_probs = -sum(map(_losses, logits, answers), start=torch.zeros_like(labels, dtype=torch.float))
 
-        loss = -log_probs.sum() + UPOS_WEIGHT * _losses(self.upos_logits(final, labels), structure_labels[:, 2]).sum()
+        upos_logits = self.upos_logits(final, labels)
+        loss = -log_probs.sum() + UPOS_WEIGHT * _losses(upos_logits, structure_labels[:, 2]).sum()
         loss = loss + self._keyword_loss(rows, debt_ids[:, 1] == 0, owners, heirs)
         heir_logits = heads.heir_logits(states[owners], rows.constraints, children[owners])
         heir_logits = masked(heir_logits, child_ids[owners, :, 1] != 0)
@@ -184,7 +194,13 @@ class IterativeExpansionModel(LatticeworkModel):
             loss = loss + _losses(self.refinement_logits(rows, places), uncorrupted_ids.flatten()[places]).sum()
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
         by_word = None if word_targets is None else _sum_by_word(log_probs, word_targets)
-        return IterativeExpansionOutput(loss / count, log_probs, word_log_probs=by_word, hidden_states=hidden_states)
+        return IterativeExpansionOutput(
+            loss=loss / count,
+            log_probs=log_probs,
+            word_log_probs=by_word,
+            hidden_states=hidden_states,
+            upos_ids=upos_logits.argmax(dim=-1),
+        )
 
     def terminal_states(self, rows: EncodedRows, expansions: Tensor) -> Tensor:
         """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
@@ -192,9 +208,14 @@ class IterativeExpansionModel(LatticeworkModel):
             return rows.states
         return self._refine(rows.states + expansions, rows, rows.places)
 
-    def piece_logits(self, states: Tensor) -> Tensor:
+    def piece_logits(self, states: Tensor, pieces: Tensor | None = None) -> Tensor:
+        """Score these pieces, or else all."""
+        table: Tensor = self.pieces.weight
+        bias: Tensor = self.piece_bias.weight
+        if pieces is not None:
+            table, bias = table.index_select(0, pieces), bias.index_select(1, pieces)
         scaled = states * PIECE_SCALE * states.size(-1) ** -0.5
-        logits: Tensor = scaled @ self.pieces.weight.T + self.piece_bias.weight
+        logits: Tensor = scaled @ table.T + bias
         return logits
 
     def upos_logits(self, states: Tensor, pieces: Tensor) -> Tensor:
@@ -228,7 +249,8 @@ class IterativeExpansionModel(LatticeworkModel):
             hidden_states = hidden_states + 0.5 * embedding(ids)
         spelling = (self.pieces(debt_ids[:, 2:]) * (debt_ids[:, 2:, None] != PAD_ID)).sum(dim=1)
         constraints = spelling + self.deprels(debt_ids[:, 1])
-        marks = self.debts(constraints).to(hidden_states.dtype)
+        marks = self.debts(constraints)
+        hidden_states = hidden_states.to(marks.dtype)  # under autocast, this spares each layer its conversions
         hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
 
         relation_ids, mask = self.relate(input_ids, row_ids)

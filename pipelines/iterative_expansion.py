@@ -1,7 +1,6 @@
 """The `tree-generation` pipeline."""
 
-import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
@@ -11,18 +10,23 @@ import numpy as np
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
+from latticework.pipelines.generation.candidates import Candidate, grow_candidates, likeliest_plan, ranked
 from latticework.pipelines.generation.controls import Controls, read_controls
 from latticework.pipelines.generation.draws import NucleusSampler
+from latticework.pipelines.generation.plans import read_sentences
+from latticework.pipelines.generation.rescorer import Rescorer
 from latticework.pipelines.generation.sampling import Growth, Sampler
-from latticework.pipelines.generation.scoring import recalled_log_prob, word_log_probs
-from latticework.structures.tree.levels import Slot, to_sentence
-from latticework.structures.tree.treebank import parse_conllu, to_conllu, to_text
-from latticework.structures.tree.trees import MAX_WORDS, Sentence
+from latticework.pipelines.generation.scoring import score_words
+from latticework.structures.tree.parser import PARSER
+from latticework.structures.tree.treebank import to_conllu, to_text
+from latticework.structures.tree.trees import MAX_WORDS, Node
 from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator
-from latticework.tokenization.iterative_expansion import LATER, IterativeExpansionTokenizer
+from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
 
 MAX_SEQUENCES = 100_000
-MAX_REPEATS = 200  # in a row, after which `unique=True` gives up
+MAX_BEST_OF = 1024
+RESCORED = 16  # candidates, if a rescorer comes without `best_of`
+MAX_MISSES = 200  # unusable candidates in a row, after which a request is given up
 
 
 @dataclass
@@ -33,27 +37,42 @@ class Generation:
     size: int
     seed: int
     unique: bool
+    best_of: int
+    rescorer: Rescorer | None
     results: list[dict[str, Any]] = field(default_factory=list)
-    numbers: Iterable[int] = field(default_factory=count)
+    numbers: Iterator[int] = field(default_factory=count)
     texts: set[str] = field(default_factory=set)
-    repeats: int = 0
+    rivals: list[Candidate] = field(default_factory=list)  # for the next result
+    misses: int = 0
 
-    def missing_numbers(self) -> Iterable[int]:
-        return islice(self.numbers, self.size - len(self.results))
+    def missing_growths(self) -> Iterator[Growth]:
+        for number in islice(self.numbers, self.size - len(self.results)):
+            for rival in range(self.best_of):
+                random = np.random.default_rng([self.seed, number, rival] if rival else [self.seed, number])
+                yield Growth(self.controls, NucleusSampler(random, self.controls.temperature, self.controls.top_p))
 
-    def start(self, number: int) -> Growth:
-        random = np.random.default_rng([self.seed, number])
-        return Growth(self.controls, NucleusSampler(random, self.controls.temperature, self.controls.top_p))
+    def add(self, candidate: Candidate) -> None:
+        self.rivals.append(candidate)
+        if len(self.rivals) == self.best_of:
+            self._choose(self.rivals)
+            self.rivals = []
 
-    def add(self, result: dict[str, Any]) -> None:
-        self.repeats = self.repeats + 1 if self.unique and result["generated_text"] in self.texts else 0
-        if self.repeats > MAX_REPEATS:
+    def _choose(self, rivals: list[Candidate]) -> None:
+        """Keep the best that obeys all controls and, if there is such a one, is new."""
+        faults = [self.controls.fault_of(rival.sentence) for rival in rivals]
+        sound = [rival for rival, fault in zip(rivals, faults, strict=True) if fault is None]
+        new = [rival for rival in sound if rival.text not in self.texts]
+        if usable := new if new or self.unique else sound:
+            best = ranked(usable, self.rescorer)[0]
+            self.results.append(_result(best))
+            self.texts.add(best.text)
+        self.misses = 0 if usable else self.misses + len(rivals)
+        if self.misses > MAX_MISSES and (sound or (self.unique and self.results)):
             raise ValueError(
                 f"Only {len(self.results)} different sentences were found. Ask for fewer, or raise the temperature."
             )
-        if not self.repeats:
-            self.results.append(result)
-            self.texts.add(result["generated_text"])
+        if self.misses > MAX_MISSES:
+            raise ValueError(f"None of {self.misses} sentences met the request. The last one {faults[-1]}.")
 
 
 class IterativeExpansionPipeline(LatticeworkPipeline):
@@ -70,6 +89,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
     keywords = (
         *("template", "num_return_sequences", "seed", "temperature", "top_p", "unique"),
         *("keywords", "tree", "require", "ban", "boost", "min_words", "max_words", "num_redraws"),
+        *("ban_words", "best_of", "rescorer", "rewrite", "keep", "parser", "num_rounds"),
     )
     model: IterativeExpansionModel
     tokenizer: IterativeExpansionTokenizer  # type: ignore[assignment]
@@ -78,18 +98,22 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
     def labels(self) -> list[str]:
         return self.tokenizer.labels
 
-    def score(self, conllu: str) -> list[dict[str, Any]]:
-        """Return the log-probability of each sentence with its tree, in all and word by word."""
+    def score(self, conllu: str, parser: str = PARSER) -> list[dict[str, Any]]:
+        """Return the log-probability of each sentence with its tree, in all and word by word.
+
+        Args:
+            conllu: Trees in CoNLL-U; or plain text with a sentence a line, which the spaCy model `parser` parses.
+        """
         if not isinstance(conllu, str):
-            raise TypeError(f"Expected a string of CoNLL-U, not {type(conllu).__name__}.")
-        sentences = list(parse_conllu(conllu.split("\n")))
+            raise TypeError(f"Expected a string of text or CoNLL-U, not {type(conllu).__name__}.")
+        sentences = read_sentences(conllu, parser, self.labels)
         with self.inference():
-            scores = word_log_probs(self.model, self.tokenizer, sentences, self._batch_size)
+            scores = score_words(self.model, self.tokenizer, sentences, self._batch_size)
         return [
             {
                 "text": to_text(sentence),
-                "log_prob": round(sum(words), 5),
-                "word_log_probs": [round(w, 5) for w in words],
+                "log_prob": round(sum(words.log_probs), 5),
+                "word_log_probs": [round(log_prob, 5) for log_prob in words.log_probs],
             }
             for sentence, words in zip(sentences, scores, strict=True)
         ]
@@ -103,9 +127,13 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
                 return checked_integer(keyword, value, 0, MAX_SEQUENCES)
             case "num_redraws":
                 return checked_integer(keyword, value, 0, MAX_WORDS)
+            case "best_of":
+                return checked_integer(keyword, value, 1, MAX_BEST_OF)
+            case "rescorer":
+                return Rescorer.of(value, self.device)
             case "seed":
                 return checked_integer(keyword, value, 0)
-            case "min_words" | "max_words":
+            case "min_words" | "max_words" | "num_rounds":
                 return checked_integer(keyword, value, 1, MAX_WORDS)
             case "temperature":
                 return checked_number(keyword, value, 0, 1e6)
@@ -113,76 +141,65 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
                 return checked_number(keyword, value, 0, 1)
             case "unique":
                 return checked_flag(keyword, value)
-            case "keywords" | "require" | "ban" if isinstance(value, Iterable) and not isinstance(value, str):
+            case "keywords" if isinstance(value, Mapping):
+                return value
+            case "keywords" | "require" | "ban" | "ban_words" | "keep" if _is_collection(value):
                 return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
         return value
 
     def preprocess(self, request: Request) -> Generation:  # type: ignore[override]
-        given: Request = {
-            "temperature": self.model.config.default_temperature,
-            "top_p": self.model.config.default_top_p,
-            "num_redraws": 0,
-        }
-        given |= {keyword: value for keyword, value in request.items() if value is not None}
-        if given["num_redraws"] and not self.model.config.fills_gaps:
+        config = self.model.config
+        given = {keyword: value for keyword, value in request.items() if value is not None}
+        if given.get("num_redraws") and not config.fills_gaps:
             raise ValueError("num_redraws needs a model that was trained with fills_gaps=True in its config.")
-        size, seed = given.get("num_return_sequences", 1), given.get("seed", secrets.randbits(64))
-        return Generation(read_controls(given, self.tokenizer), size, seed, given.get("unique", False))
+        controls = read_controls(given, self.tokenizer, config, self._likeliest_plan)
+        # Left free, the best of many is a stock phrase, often a line of the training text.
+        best_of = RESCORED if "rescorer" in given else config.default_best_of if controls.is_guided else 1
+        return Generation(
+            controls,
+            size=given.get("num_return_sequences", 1),
+            seed=given["seed"] if "seed" in given else int.from_bytes(np.random.bytes(8)),  # follows `set_seed`
+            unique=given.get("unique", False),
+            best_of=given.get("best_of", best_of),
+            rescorer=given.get("rescorer"),
+        )
 
     def _forward(self, generations: list[Generation], batch_size: int) -> list[Generation]:  # type: ignore[override]
         sampler = Sampler(self.model, self.tokenizer)
-        while wanted := [(generation, number) for generation in generations for number in generation.missing_numbers()]:
+        while unfinished := [generation for generation in generations if len(generation.results) < generation.size]:
+            wanted = ((generation, growth) for generation in unfinished for growth in generation.missing_growths())
             for batch in batched(wanted, batch_size):
-                growths = [generation.start(number) for generation, number in batch]
-                sampler.grow(growths)
-                sampler.redraw(growths)
-                for (generation, _), result in zip(batch, self._finish(sampler, growths, batch_size), strict=True):
-                    generation.add(result)
+                candidates = grow_candidates(sampler, [growth for _, growth in batch])
+                for (generation, _), candidate in zip(batch, candidates, strict=True):
+                    generation.add(candidate)
         return generations
 
     def postprocess(self, generation: Generation) -> list[dict[str, Any]]:  # type: ignore[override]
         return generation.results
 
-    def _finish(self, sampler: Sampler, growths: list[Growth], batch_size: int) -> list[dict[str, Any]]:
-        sentences = {growth: self._sentence(growth) for growth in growths}
-        scores = {growth: recalled_log_prob(sampler, growth.steps, sentences[growth]) for growth in growths}
-        unknown = [growth for growth in growths if scores[growth] is None]
-        words = word_log_probs(self.model, self.tokenizer, [sentences[growth] for growth in unknown], batch_size)
-        scores.update(zip(unknown, map(sum, words), strict=True))
-        return [self._result(growth, sentences[growth], scores[growth] or 0.0) for growth in growths]
+    def _likeliest_plan(self, plans: list[Node]) -> Node:
+        with self.inference():
+            return likeliest_plan(Sampler(self.model, self.tokenizer), plans)
 
-    def _sentence(self, growth: Growth) -> Sentence:
-        forms: list[str] = []
-        for slot in growth.row:
-            if slot.rank == 0:
-                forms.append(growth.forms.get(slot) or self._text(slot))
-            elif slot not in growth.forms:
-                forms[-1] += self._text(slot)
-        sentence = to_sentence(growth.row, forms)
-        if growth.controls.heads:
-            sentence = [word._replace(head=head) for word, head in zip(sentence, growth.controls.heads, strict=True)]
-        return self.tokenizer.usage.space(sentence, growth.controls.keywords)
 
-    def _text(self, slot: Slot) -> str:
-        return self.tokenizer.pieces[slot.piece or 0].removeprefix(LATER)
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
-    def _result(self, growth: Growth, sentence: Sentence, log_prob: float) -> dict[str, Any]:
-        forms = dict(zip((slot for slot in growth.row if slot.rank == 0), sentence, strict=True))
-        rows = [
-            [
-                forms[slot].form if is_finished else f"[{slot.label.name}]"
-                for slot, is_finished in level
-                if slot.rank == 0
-            ]
-            for level in growth.levels
-        ]
-        fields = ("form", "upos", "head", "deprel", "space_after")
-        return {
-            "generated_text": to_text(sentence),
-            "conllu": to_conllu(sentence),
-            "log_prob": round(log_prob, 4),
-            "tree": [
-                {"id": n} | {name: getattr(word, name) for name in fields} for n, word in enumerate(sentence, start=1)
-            ],
-            "levels": [row for row, before in zip(rows, [None, *rows], strict=False) if row != before],
-        }
+
+def _result(candidate: Candidate) -> dict[str, Any]:
+    growth, sentence = candidate.growth, candidate.sentence
+    words = dict(zip((slot for slot in growth.row if slot.rank == 0), sentence, strict=True))
+    rows = [
+        [words[slot].form if is_finished else f"[{slot.label.name}]" for slot, is_finished in level if slot.rank == 0]
+        for level in growth.levels
+    ]
+    fields = ("form", "upos", "head", "deprel", "space_after")
+    return {
+        "generated_text": candidate.text,
+        "conllu": to_conllu(sentence),
+        "log_prob": round(candidate.log_prob, 4),
+        "tree": [
+            {"id": n} | {name: getattr(word, name) for name in fields} for n, word in enumerate(sentence, start=1)
+        ],
+        "levels": [row for row, before in zip(rows, [None, *rows], strict=False) if row != before],
+    }

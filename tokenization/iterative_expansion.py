@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,13 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, trainers
 from transformers import BatchEncoding
 
-from latticework.configuration.iterative_expansion import PAD_ID, UNKNOWN_ID, UNKNOWN_SIDE, IterativeExpansionConfig
+from latticework.configuration.iterative_expansion import (
+    PAD_ID,
+    UNKNOWN_ID,
+    UNKNOWN_SIDE,
+    UPOS,
+    IterativeExpansionConfig,
+)
 from latticework.structures.tree.levels import GOES_ON, Constraint, Side, Slot, words_in
 from latticework.structures.tree.trees import ROOT, SUBWORD, Label, Sentence, lift, to_plan
 from latticework.structures.tree.usage import Usage
@@ -21,8 +28,11 @@ from latticework.tokenization.base import LatticeworkTokenizer
 
 SPECIAL_TOKENS = ["[PAD]", "[UNK]"]
 LATER = "\u2060"  # begins a word's later pieces
-PACKED_LENGTH = 40  # short rows share a sequence
+TAG_PIECES = {tag: f" {tag}" for tag in UPOS.split()}  # they mark keywords; no word begins with a space
+PACKED_LENGTH = 20  # short rows share a sequence
+UNPACKED_LENGTH = 80  # a few rows all share one
 CONSTRAINT_PIECES = 3
+MAX_EMPHASIS = 3
 MAX_HINTS = 4
 FINISHED, WAITING, ASKED = 1, 2, 3
 
@@ -44,7 +54,7 @@ class Pass(NamedTuple):
 
     positions: list[Position]
     targets: list[int]
-    constraints: list[list[int]]  # position, label, pieces
+    constraints: list[list[int]]  # position, label, pieces, and those of a part of speech
 
 
 class IterativeExpansionTokenizer(LatticeworkTokenizer):
@@ -54,6 +64,7 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         sides: The sequences of dependents that a word may have on its left, and on its right, as [label, hops] pairs.
         binary: Whether trees are binarised.
         num_rounds: The passes in which a level is filled. The paper has one.
+        folds_case: Whether a word without a piece, such as "paris", is read as the name that has one.
     """
 
     config_class = IterativeExpansionConfig
@@ -66,17 +77,21 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         binary: bool = True,
         num_rounds: int = 2,
         usage: Usage | None = None,
+        folds_case: bool = False,
         **kwargs: Any,
     ) -> None:
         files = {"usage_file": kwargs.pop("usage_file", None)}
         stored = [[[list(label) for label in side] for side in known] for known in sides]
-        super().__init__(deprels=list(deprels), sides=stored, binary=binary, num_rounds=num_rounds, **kwargs)
-        self.deprels, self.binary, self.num_rounds = list(deprels), binary, num_rounds
+        switches = {"binary": binary, "num_rounds": num_rounds, "folds_case": folds_case}
+        super().__init__(deprels=list(deprels), sides=stored, **switches, **kwargs)
+        self.deprels, self.binary, self.num_rounds, self.folds_case = list(deprels), binary, num_rounds, folds_case
         self.usage = usage or self.read_structure(files, "usage_file", Usage.from_bytes)
         self.sides: list[list[Side]] = [[tuple(Label(*label) for label in side) for side in known] for known in sides]
         self.deprel_ids = {name: index for index, name in enumerate(deprels, start=2)}  # after padding and unknown
         self.side_ids = [{side: index for index, side in enumerate(known, start=1)} for known in self.sides]
         self.pieces = [piece for piece, _ in sorted(self.get_vocab().items(), key=lambda item: item[1])]
+        tag_ids = {tag: self.backend_tokenizer.token_to_id(piece) for tag, piece in TAG_PIECES.items()}
+        self.tag_ids = {tag: index for tag, index in tag_ids.items() if index}  # format 1 has none
 
     @classmethod
     def create(
@@ -106,7 +121,8 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
             backend = Tokenizer(
                 models.WordLevel({form: index for index, form in enumerate(common)}, SPECIAL_TOKENS[UNKNOWN_ID])
             )
-        backend, (deprels, sides) = with_pieces(backend, whole_words), vocabularies(sentences, binary)
+        backend = with_pieces(backend, [*whole_words, *TAG_PIECES.values()])
+        deprels, sides = vocabularies(sentences, binary)
         special: dict[str, Any] = {"pad_token": SPECIAL_TOKENS[PAD_ID], "unk_token": SPECIAL_TOKENS[UNKNOWN_ID]}
         return cls(deprels, sides, binary, usage=Usage.count(sentences), tokenizer_object=backend, **special, **options)
 
@@ -123,11 +139,16 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         is_text[: len(SPECIAL_TOKENS)] = False
         return is_text & ~is_later, is_text & is_later
 
+    @cached_property
+    def piece_bias(self) -> list[NDArray[np.float64]]:
+        """`writable`, as what to add to logits."""
+        return [np.where(is_writable, 0.0, -np.inf) for is_writable in self.writable]
+
     def structure_files(self) -> dict[str, bytes]:
         return {"usage_file": self.usage.to_bytes()}
 
     def spell(self, form: str) -> list[int]:
-        return _spell(self.backend_tokenizer, form)
+        return _spell(self.backend_tokenizer, form, self.folds_case)
 
     def label_ids(self, label: Label) -> list[int]:
         return [self.deprel_ids.get(label.name, UNKNOWN_ID), label.hops]
@@ -145,10 +166,10 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
         positions = []
         for place, slot in enumerate(row):
             deprel, hops = self.label_ids(slot.label)
-            state = FINISHED if slot.piece else WAITING
+            state = ASKED if slot in asked else FINISHED if slot.piece else WAITING
+            told = to_come if state == ASKED else 0
             head_place = places[slot.parent] + 1 if slot.parent else 0
-            position = Position(slot.piece or PAD_ID, deprel, hops, state, 0, place, head_place)
-            positions.append(position._replace(state=ASKED, to_come=to_come) if slot in asked else position)
+            positions.append(Position(slot.piece or PAD_ID, deprel, hops, state, told, place, head_place))
         # Those of the targets come first: the model is asked about them.
         pending = [(slot, constraint) for slot in asked for constraint in slot.constraints]
         waiting = [slot for slot in row if slot.piece is None]
@@ -170,7 +191,7 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
     def pack(self, passes: Sequence[Pass]) -> BatchEncoding:
         """Lay rows end to end in sequences of one length. Targets and constraints index the grid, in order."""
         sizes = [len(seen.positions) for seen in passes]
-        length = sum(sizes) if sum(sizes) < 2 * PACKED_LENGTH else max(*sizes, PACKED_LENGTH)
+        length = sum(sizes) if sum(sizes) < UNPACKED_LENGTH else max(*sizes, PACKED_LENGTH)
         starts, sequences = [0] * len(passes), 0
         by_room: list[list[int]] = [[] for _ in range(length + 1)]  # where sequences with so much room left go on
         for index in sorted(range(len(passes)), key=sizes.__getitem__, reverse=True):
@@ -180,26 +201,28 @@ class IterativeExpansionTokenizer(LatticeworkTokenizer):
                 sequences += 1
             starts[index] = by_room[room].pop()
             by_room[room - sizes[index]].append(starts[index] + sizes[index])
-        grid = np.zeros((sequences * length, len(Position._fields)), dtype=np.int64)
+        positions = [Position(*[0] * len(Position._fields))] * (sequences * length)
         row_ids = np.zeros(sequences * length, dtype=np.int64)
         targets, constraints = [], []
         for number, (seen, start) in enumerate(zip(passes, starts, strict=True), start=1):
-            grid[start : start + len(seen.positions)] = seen.positions
+            positions[start : start + len(seen.positions)] = seen.positions
             row_ids[start : start + len(seen.positions)] = number
             targets += [start + place for place in seen.targets]
             constraints += [[start + place, *ids] for place, *ids in seen.constraints]
         inputs = {
-            "input_ids": grid.reshape(sequences, length, -1),
+            "input_ids": np.fromiter(chain.from_iterable(positions), np.int64).reshape(sequences, length, -1),
             "row_ids": row_ids.reshape(sequences, length),
             "target_places": np.array(targets),
-            "debt_ids": np.array(constraints, dtype=np.int64).reshape(-1, 2 + CONSTRAINT_PIECES),
+            "debt_ids": np.array(constraints, dtype=np.int64).reshape(-1, 2 + CONSTRAINT_PIECES + MAX_EMPHASIS),
         }
         return BatchEncoding({name: torch.from_numpy(ids) for name, ids in inputs.items()})
 
     def _constraint_ids(self, constraint: Constraint) -> list[int]:
         if constraint.is_label:
-            return [self.deprel_ids.get(constraint.text, UNKNOWN_ID), *[PAD_ID] * CONSTRAINT_PIECES]
-        return [PAD_ID, *[*self.spell(constraint.text), *[PAD_ID] * CONSTRAINT_PIECES][:CONSTRAINT_PIECES]]
+            return [self.deprel_ids.get(constraint.text, UNKNOWN_ID), *[PAD_ID] * (CONSTRAINT_PIECES + MAX_EMPHASIS)]
+        pieces = [*self.spell(constraint.text), *[PAD_ID] * CONSTRAINT_PIECES][:CONSTRAINT_PIECES]
+        tags = [self.tag_ids.get(constraint.upos or "", PAD_ID)] * constraint.emphasis
+        return [PAD_ID, *pieces, *tags, *[PAD_ID] * (MAX_EMPHASIS - len(tags))]
 
 
 def vocabularies(sentences: Iterable[Sentence], binary: bool) -> tuple[list[str], list[list[Side]]]:
@@ -228,6 +251,9 @@ def with_pieces(backend: Tokenizer, pieces: Iterable[str]) -> Tokenizer:
 
 
 @lru_cache(maxsize=1 << 16)
-def _spell(backend: Tokenizer, form: str) -> list[int]:
+def _spell(backend: Tokenizer, form: str, folds_case: bool) -> list[int]:
     """The bare model knows no special tokens, so a word that looks like one stays a word."""
-    return [token.id or UNKNOWN_ID for token in backend.model.tokenize(without_surrogates(form))] or [UNKNOWN_ID]
+    form = without_surrogates(form)
+    if folds_case and form.islower():
+        form = next((known for known in (form, form.capitalize(), form.upper()) if backend.token_to_id(known)), form)
+    return [token.id or UNKNOWN_ID for token in backend.model.tokenize(form)] or [UNKNOWN_ID]

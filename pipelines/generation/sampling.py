@@ -20,12 +20,13 @@ from latticework.structures.tree.levels import (
     Slot,
     children_of,
     rounds_of,
+    to_sentence,
     unmet,
     whole_words,
     words_in,
 )
-from latticework.structures.tree.trees import MAX_WORDS
-from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer, Pass
+from latticework.structures.tree.trees import MAX_WORDS, Sentence
+from latticework.tokenization.iterative_expansion import LATER, MAX_EMPHASIS, IterativeExpansionTokenizer, Pass
 
 MAX_PIECES = 8  # of a word that the model makes up
 USUAL_WORDS = (8.0, 0.35)  # the median and the spread of the log-normal length that is aimed at within given bounds
@@ -56,16 +57,28 @@ class Growth:
     steps: list[Step] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.row = [self.controls.root()]
+        self.row = [Slot(self.controls.plan, constraints=list(map(self._with_tag, self.controls.constraints)))]
         if self.controls.is_sized and self.controls.plan.growing:
             lengths = np.arange(max(self.controls.min_words, int(self.row[0].cost)), self.controls.max_words + 1)
             scores = -(np.log(lengths / USUAL_WORDS[0]) ** 2) / (2 * USUAL_WORDS[1] ** 2) - np.log(lengths)
             self.length = int(lengths[np.argmax(scores + self.nucleus.random.gumbel(size=len(lengths)))])
 
-    def next_round(self, num_rounds: int) -> list[Slot]:
+    def _with_tag(self, constraint: Constraint) -> Constraint:
+        """A keyword that may have any part of speech takes one that the lexicon gives it.
+
+        One that is asked for is told up to three times over, so that it can prevail against the word's usual one.
+        """
+        if constraint.upos:
+            return constraint._replace(emphasis=int(self.nucleus.random.integers(MAX_EMPHASIS)) + 1)
+        counts = None if constraint.is_label else self.controls.usual_tags[constraint.text]
+        if not counts:
+            return constraint
+        return constraint._replace(upos=list(counts)[self.nucleus.draw(np.log(list(counts.values())))])
+
+    def next_round(self) -> list[Slot]:
         if not self.rounds:
             self.record_level()
-            self.rounds = list(rounds_of(self.row, num_rounds))
+            self.rounds = list(rounds_of(self.row, self.controls.num_rounds))
         return self.rounds.pop(0)
 
     def record_level(self) -> None:
@@ -79,14 +92,13 @@ class Growth:
 class Sampler:
     def __init__(self, model: IterativeExpansionModel, tokenizer: IterativeExpansionTokenizer) -> None:
         self.config, self.tokenizer, self.reader = model.config, tokenizer, Reader(model)
-        self.piece_bias = [np.where(allinherited, 0.0, -np.inf) for allinherited in tokenizer.writable]
         self.has_subwords = bool(tokenizer.writable[1].any()) and model.config.coins_words
         self.hops = np.array([MAX_WORDS, *(side[0].hops if side else MAX_WORDS for side in tokenizer.sides[1])])
         self.embedded: dict[tuple[Side, Side], Array] = {}
 
     def grow(self, growths: Sequence[Growth]) -> None:
         while live := [growth for growth in growths if any(slot.piece is None for slot in growth.row)]:
-            asking = [(growth, growth.next_round(self.tokenizer.num_rounds)) for growth in live]
+            asking = [(growth, growth.next_round()) for growth in live]
             passes = [self.tokenizer.read_row(growth.row, asked, growth.length, hints=True) for growth, asked in asking]
             inputs = self.tokenizer.pack(passes)
             reading = self.reader.read(inputs)
@@ -122,6 +134,20 @@ class Sampler:
             if worst:
                 self._fill([gaps[gap][:2] for gap in worst.values()], states[list(worst.values())])
             live = [growth for growth in worst if growth.controls.num_redraws > done]
+
+    def sentence_of(self, growth: Growth) -> Sentence:
+        """Spell and space a finished row."""
+        forms: list[str] = []
+        for slot in growth.row:
+            piece = self.tokenizer.pieces[slot.piece or 0].removeprefix(LATER)
+            if slot.rank == 0:
+                forms.append(growth.forms.get(slot, piece))
+            elif slot not in growth.forms:
+                forms[-1] += piece
+        sentence = to_sentence(growth.row, forms)
+        if growth.controls.heads:
+            sentence = [word._replace(head=head) for word, head in zip(sentence, growth.controls.heads, strict=True)]
+        return self.tokenizer.usage.space(sentence, growth.controls.keywords)
 
     def embed(self, left: Side, right: Side) -> Array:
         if (left, right) not in self.embedded:
@@ -216,7 +242,7 @@ class Sampler:
             if slot in growth.forms:
                 slot.piece = self.tokenizer.spell(growth.forms[slot])[slot.rank]
             else:
-                slot.piece = growth.nucleus.draw(scores, self.piece_bias[slot.rank > 0])
+                slot.piece = growth.nucleus.draw(scores, growth.controls.piece_bias[slot.rank > 0])
         pieces = [slot.piece or 0 for _, slot in targets]
         for (_, slot), tag in zip(targets, self.reader.upos_logits(states, pieces).argmax(axis=-1), strict=True):
             slot.upos = self.config.upos[tag]
@@ -229,7 +255,7 @@ class Sampler:
         }
         if again:
             for slot, scores in zip(again.values(), logits(list(again)), strict=True):
-                slot.piece = growth.nucleus.draw(scores, self.piece_bias[slot.rank > 0])
+                slot.piece = growth.nucleus.draw(scores, growth.controls.piece_bias[slot.rank > 0])
 
 
 def _least_cost(children: list[Slot], constraints: list[Constraint]) -> float:

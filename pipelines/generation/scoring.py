@@ -1,6 +1,7 @@
 """The log-probability of sentences with their trees, without any control."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,38 +11,48 @@ from latticework.pipelines.base import batched
 from latticework.pipelines.generation.sampling import Sampler, Step
 from latticework.structures.tree.levels import Slot
 from latticework.structures.tree.trees import Sentence, lift, to_plan
-from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator, grow
+from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator, by_word, grow
 from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
 
 SCORED_PAIRS = 2_000_000  # bounds memory: a sentence has as many rows as words, at worst, each with all pairs
 
 
-def word_log_probs(
+class WordScores(NamedTuple):
+    """What the model makes of each word of a sentence."""
+
+    log_probs: list[float]
+    tags: list[str]
+
+
+def score_words(
     model: IterativeExpansionModel,
     tokenizer: IterativeExpansionTokenizer,
     sentences: Sequence[Sentence],
     batch_size: int,
-) -> list[list[float]]:
+) -> list[WordScores]:
     collator, scores = IterativeExpansionCollator(tokenizer, model.config, controls=False), []
     longest = max(map(len, sentences), default=1)
     for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
         batch, targets = collator.encode(part)
-        log_probs = model(**batch.to(model.device)).log_probs.tolist()
-        scores += [[sum(log_probs[target] for target in word) for word in words] for words in targets]
+        output = model(**batch.to(model.device))
+        log_probs, upos_ids = output.log_probs.tolist(), output.upos_ids.tolist()
+        for words in targets:
+            sums = [sum(log_probs[target] for target in word) for word in words]
+            scores.append(WordScores(sums, [model.config.upos[upos_ids[word[0]]] for word in words]))
     return scores
 
 
-def recalled_log_prob(sampler: Sampler, steps: Sequence[Step], sentence: Sentence) -> float | None:
-    """Score a sentence from the states in which it grew, if it grew through the very rows that scoring would read."""
+def recalled_log_probs(sampler: Sampler, steps: Sequence[Step], sentence: Sentence) -> list[float]:
+    """Score the words from the states in which they grew. Return none, unless scoring would read those very rows."""
     tokenizer, reader = sampler.tokenizer, sampler.reader
     if any(step.seen.constraints for step in steps):
-        return None
+        return []
     scored = list(grow(tokenizer, Slot(to_plan(lift(sentence), tokenizer.binary))))
     if [seen for seen, _, _ in scored] != [step.seen for step in steps]:
-        return None
+        return []
     oracle = [gold for _, new_steps, _ in scored for gold in new_steps]
     if [gold.slot.piece for gold in oracle] != [piece for step in steps for piece in step.pieces]:
-        return None
+        return []
     states = np.concatenate([step.states for step in steps])
     lefts = np.stack([sampler.embed(gold.move.left, ()).sum(axis=0) for gold in oracle])
     log_probs = (
@@ -49,4 +60,5 @@ def recalled_log_prob(sampler: Sampler, steps: Sequence[Step], sentence: Sentenc
         + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(gold.right, True) for gold in oracle])
         + np.concatenate([step.piece_log_probs for step in steps])
     )
-    return float(log_probs.sum())
+    targets = by_word(scored[-1].row, {gold.slot: number for number, gold in enumerate(oracle)})
+    return [float(log_probs[word].sum()) for word in targets]

@@ -162,8 +162,14 @@ def passage_rerank(
 
 
 def tree_generation(
-    template: Annotated[str | None, Argument(help='Words and placeholders, such as "[nsubj] likes [dobj] ."')] = None,
-    keyword: Annotated[list[str] | None, Option(metavar="WORD", help="Must appear. May be repeated.")] = None,
+    template: Annotated[str | None, Argument(help=r'Words and placeholders: "\[nsubj] likes \[dobj] ."')] = None,
+    keyword: Annotated[
+        list[str] | None, Option(metavar="WORD[/TAG]", help="Must appear, as in book or book/VERB. May be repeated.")
+    ] = None,
+    ban_word: Annotated[list[str] | None, Option(metavar="WORD", help="Must not appear. May be repeated.")] = None,
+    rewrite: Annotated[str | None, Option(metavar="SENTENCE", help="Give its tree other words.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="WORD", help="Stays in --rewrite. May be repeated.")] = None,
+    parser: options.Parser = None,
     require: Annotated[list[str] | None, Option(metavar="LABEL", help="Must appear. May be repeated.")] = None,
     ban: Annotated[list[str] | None, Option(metavar="LABEL", help="Must not appear. May be repeated.")] = None,
     number: Annotated[int | None, Option("-n", "--number", help="Sentences to generate. Default: 1.")] = None,
@@ -171,6 +177,9 @@ def tree_generation(
     max_words: Annotated[int | None, Option(help="Punctuation counts.")] = None,
     temperature: Annotated[float | None, Option(help="Higher is more varied, and less often right.")] = None,
     top_p: Annotated[float | None, Option(help="The share of the probability to sample from.")] = None,
+    best_of: Annotated[int | None, Option(help="Pick each sentence from so many candidates.")] = None,
+    rescorer: Annotated[str | None, Option(metavar="DIR|REPO", help="A causal language model that picks.")] = None,
+    num_rounds: Annotated[int | None, Option(help="Passes for each level of the tree. 1 is quickest.")] = None,
     seed: Annotated[int | None, Option(help="Repeats a result.")] = None,
     unique: Annotated[bool, Option("--unique", help="Give no sentence twice.")] = False,
     conllu: Annotated[bool, Option("--conllu", help="Print the trees as CoNLL-U.")] = False,
@@ -199,7 +208,20 @@ def tree_generation(
         encoding,
     )
     refuse_to_overwrite(output, input_file)
-    controls = {"keywords": keyword, "require": require, "ban": ban, "min_words": min_words, "max_words": max_words}
-    sampling = {"num_return_sequences": number, "temperature": temperature, "top_p": top_p, "seed": seed}
-    grow = TREE_GENERATION.load(model, device=requests.processes.device, unique=unique, **controls, **sampling)
+    words = {"keywords": keyword and dict(map(_with_tag, keyword)), "ban_words": ban_word}
+    rewriting = {"rewrite": rewrite, "keep": keep, "parser": parser}
+    shape = {"require": require, "ban": ban, "min_words": min_words, "max_words": max_words}
+    sampling = {"temperature": temperature, "top_p": top_p, "seed": seed, "num_rounds": num_rounds}
+    choice = {"num_return_sequences": number, "unique": unique, "best_of": best_of, "rescorer": rescorer}
+    grow = TREE_GENERATION.load(
+        model, device=requests.processes.device, **words, **rewriting, **shape, **sampling, **choice
+    )
     requests.answer(grow, partial(show_sentences, conllu=conllu, draw=draw), draw_tree)
+
+
+def _with_tag(keyword: str) -> tuple[str, str | None]:
+    """Split "book/VERB". Any other slash, as in "km/h", belongs to the word."""
+    from latticework.configuration.iterative_expansion import UPOS
+
+    word, _, tag = keyword.rpartition("/")
+    return (word, tag) if word and tag in UPOS.split() else (keyword, None)

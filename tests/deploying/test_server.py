@@ -30,7 +30,14 @@ from tests.support.asgi import serving
 from tests.support.family import CASES, GLOSSARY, PASSAGES, ROOT, SHOP, close_to
 
 LEXICON = ROOT / "examples/lexicon.tsv"
-LIMITS = {"max_body_mb": 0.5, "max_characters": 5000, "max_passages": 10, "max_sentences": 3, "max_rows": 2}
+LIMITS = {
+    "max_body_mb": 0.5,
+    "max_characters": 5000,
+    "max_passages": 10,
+    "max_sentences": 3,
+    "max_best_of": 2,
+    "max_rows": 2,
+}
 ROUTES = [*FAMILY, "v1/rerank", "v2/rerank"]
 
 
@@ -139,6 +146,8 @@ def test_a_request_names_no_file_and_no_url(client):
         ("v1/rerank", {"query": "PO", "documents": [{"body": "x"}]}, 422, "text"),
         ("tree-generation", {"rescorer": "someone/model"}, 422, "rescorer"),
         ("tree-generation", {"num_return_sequences": 4}, 413, "max_sentences"),
+        ("tree-generation", {"best_of": 33}, 413, "max_best_of"),
+        ("tree-generation", {"rewrite": "Hi.", "parser": "folder"}, 422, "parser"),
         ("tree-generation", {"require": ["\ud800"]}, 422, "no label"),
     ],
     ids=lambda value: ascii(value)[:40],

@@ -20,6 +20,7 @@ from tests.support.family import (
     SHOP,
     TREES,
     save_tiny_bert,
+    tiny_flat,
     tiny_kerm,
     tiny_shadowgnn,
     tiny_tree_model,
@@ -171,6 +172,38 @@ def test_tree_generation_prints_sentences_and_draws_their_trees(run):
     _, root, dependent, *_ = run(*command, "the [root]", "--draw")[0].splitlines()
     assert (root.split()[1], dependent.split()[:3]) == ("root", ["└──", "the", "det"])
     assert run(*command, "cats", "--conllu")[0].startswith("# text = cats\n1\tcats\t")
+
+
+def test_tree_generation_takes_words_to_tag_ban_and_keep(run):
+    tiny_tree_model(subwords=False).save_pretrained("tiny")
+    command = "tree-generation", "--model", "tiny", "--seed", 0
+    assert run(*command, "--keyword", "km/h", "--max-words", 1) == ("km/h\n", None)
+    assert "does not use 'dog' as SYM" in run(*command, "dog", "--keyword", "dog/SYM", "--best-of", 128)[1]
+    assert "both asked for and banned" in run(*command, "--keyword", "dog/NOUN", "--ban-word", "dog")[1]
+    tree = TREES.read_text(encoding="utf-8").split("\n\n")[1]
+    assert run(*command, "--rewrite", tree, "--keep", "garden", "--num-rounds", 1)[0].endswith(" garden.\n")
+    assert "[nsubj]" in run("tree-generation", "--help")[0]
+
+
+def test_the_vocabulary_is_learnt_without_the_dev_part(run):
+    last = "1\tЖук\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n"
+    Path("trees.conllu").write_text(last.replace("Жук", "Щит") + TREES.read_text(encoding="utf-8") + last, "utf-8")
+    tiny_tree_model().save_pretrained("start")
+    options = "--train", "trees.conllu", "--from", "start", "--output", "out", "--epochs", 1
+    assert run("train", "tree-generation", *options)[1] is None
+    pieces = Path("out/tokenizer.json").read_text(encoding="utf-8")
+    assert "Щ" in pieces and "Ж" not in pieces
+
+
+def test_a_label_of_the_last_example_alone_is_still_learnt(run):
+    entities = [[{"start": 0, "end": 2, "label": label}] for label in ("PER", "PER", "DRUG")]
+    Path("a.jsonl").write_text("\n".join(json.dumps({"text": "张伟来了", "entities": some}) for some in entities))
+    tiny_flat().save_pretrained("start")
+    assert (
+        run("train", "lattice-ner", "--train", "a.jsonl", "--from", "start", "--output", "out", "--epochs", 1)[1]
+        is None
+    )
+    assert LATTICE_NER.config.from_pretrained("out").entity_types == ["DRUG", "PER"]
 
 
 def test_distill_graph_keeps_so_many_triples_for_each_head(run):

@@ -1,12 +1,15 @@
 """The shipped `tree-generation` checkpoint, as a user calls it."""
 
 import random
+from collections import Counter
 
 import pytest
 from transformers import pipeline
 
+from latticework.corpora.trees import read_trees, sentences_of
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
-from tests.support.family import TREES
+from latticework.training.iterative_expansion_models import adapt_iterative_expansion
+from tests.support.family import TREES, tiny_tree_model
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +49,19 @@ def test_a_samples_log_prob_is_its_score(grow, options):
     results = grow(num_return_sequences=30, seed=0, **options)
     scores = grow.score("".join(one["conllu"] for one in results))
     assert [one["log_prob"] for one in results] == pytest.approx([one["log_prob"] for one in scores], abs=2e-3)
+
+
+def test_another_language_starts_with_its_commonest_words_at_about_their_rates(corpora):
+    sentences = sentences_of(read_trees(corpora / "trees/ud/zh_gsdsimp-ud-dev.conllu.gz").select(range(30)))
+    adapted = adapt_iterative_expansion(tiny_tree_model(), sentences)
+    results = adapted(num_return_sequences=30, seed=0, temperature=1, top_p=1)
+    real = Counter(word.form for sentence in sentences for word in sentence)
+    ours = Counter(word["form"] for result in results for word in result["tree"])
+    for form, count in real.most_common(2):
+        assert 0.5 < (ours[form] / ours.total()) / (count / real.total()) < 2
+
+
+def test_english_of_another_field_keeps_the_models_words(grow, corpora):
+    flights = sentences_of(read_trees(corpora / "trees/ud/en_atis-ud-dev.conllu.gz").select(range(100)))
+    adapted, [piece] = adapt_iterative_expansion(grow, flights), grow.tokenizer.spell("flight")
+    assert adapted.model.pieces.weight[piece].equal(grow.model.pieces.weight[piece])

@@ -182,7 +182,7 @@ def test_constrained_attention_hides_all_but_ancestors(constrained):
 
 def test_sampling_follows_the_probabilities_that_scoring_gives():
     grow = tiny_tree_model(subwords=False)
-    forms = grow.tokenizer.pieces[2:]
+    forms = grow.tokenizer.pieces[2 : -len(grow.tokenizer.tag_ids)]
     scores = grow.score("".join(f"1\t{form}\t_\tX\t_\t_\t0\troot\t_\t_\n\n" for form in forms))
     expected = torch.tensor([one["log_prob"] for one in scores]).softmax(0)
     samples = [one["generated_text"] for one in grow("", 400, seed=0, temperature=1, top_p=1, ban=grow.labels)]

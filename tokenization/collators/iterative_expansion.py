@@ -3,6 +3,7 @@
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,9 @@ from latticework.structures.tree.treebank import parse_conllu
 from latticework.structures.tree.trees import Node, Sentence, lift, to_plan
 from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer, Pass
 
-KEYWORDS, SIZED, REREAD = 0.25, 0.25, 0.6  # shares of sentences
+KEYWORDS, SIZED, REREAD, ONE_ROUND = 0.25, 0.15, 0.6, 0.5  # shares of sentences
+TAGGED = 0.75  # the share of keywords that come with their part of speech
+KEYWORD_COUNTS = [1, 1, 1, 2, 2, 3]
 REQUIRED, CORRUPTED = 0.0006, 0.1  # shares of words: that require any one label, and that refinement must mend
 CONTENT = {"NOUN": 5, "PROPN": 3, "VERB": 3, "ADJ": 4, "ADV": 2, "NUM": 2, "PUNCT": 0.05}  # weights as keywords
 
@@ -45,13 +48,19 @@ class OracleStep(NamedTuple):
         return self.slot.closing if self.move.right is None else self.move.right
 
 
+class OraclePass(NamedTuple):
+    seen: Pass
+    steps: list[OracleStep]  # one for each target
+    row: list[Slot]  # after the pass
+
+
 def grow(
-    tokenizer: IterativeExpansionTokenizer, root: Slot, length: int | None = None
-) -> Iterator[tuple[Pass, list[OracleStep], list[Slot]]]:
-    """Grow a plan that has all its words. Yields each pass with its oracle steps and the row after it."""
+    tokenizer: IterativeExpansionTokenizer, root: Slot, length: int | None = None, num_rounds: int | None = None
+) -> Iterator[OraclePass]:
+    """Grow a plan that has all its words."""
     row = [root]
     while any(slot.piece is None for slot in row):
-        for asked in rounds_of(row, tokenizer.num_rounds):
+        for asked in rounds_of(row, num_rounds or tokenizer.num_rounds):
             seen, steps = tokenizer.read_row(row, asked, length), []
             for slot in asked:
                 pieces, plan = tokenizer.spell(slot.plan.form or ""), slot.plan
@@ -67,7 +76,7 @@ def grow(
                 slot.piece, slot.upos = pieces[slot.rank], plan.upos or "X"
                 place = row.index(slot)
                 row = [*row[:place], *left, slot, *right, *row[place + 1 :]]
-            yield seen, steps, row
+            yield OraclePass(seen, steps, row)
 
 
 @dataclass
@@ -77,7 +86,7 @@ class IterativeExpansionCollator:
     An example's `"keywords"` are always given to the model, so it learns to place them but not to come up with them.
 
     Args:
-        controls: Whether some sentences are told keywords, labels or their length, as in controlled generation.
+        controls: Whether some sentences are told keywords, labels or their length, or grow in one round a level.
     """
 
     tokenizer: IterativeExpansionTokenizer
@@ -99,34 +108,42 @@ class IterativeExpansionCollator:
         self, sentences: Sequence[Sentence], keywords: Sequence[Collection[str]] = ()
     ) -> tuple[BatchEncoding, list[list[list[int]]]]:
         """Also returns, for each word of each sentence, the targets that make it."""
-        passes: list[Pass] = []
+        passes: list[OraclePass] = []
+        targets: list[list[list[int]]] = []
+        numbers = count()
+        for sentence, given in zip(sentences, keywords or [()] * len(sentences), strict=True):
+            own = self.passes_of(sentence, given)
+            numbered = [(step, next(numbers)) for oracle in own for step in oracle.steps]
+            targets.append(by_word(own[-1].row, {step.slot: n for step, n in numbered if not step.is_gap}))
+            passes += own
+        return self.pack(passes), targets
+
+    def passes_of(self, sentence: Sentence, given: Collection[str] = ()) -> list[OraclePass]:
+        """Draw the sentence's controls from the global `random`, whose state `Trainer` seeds, saves and restores."""
+        plan = to_plan(lift(sentence), self.tokenizer.binary)
+        length = len(sentence) if self.controls and random.random() < SIZED else None
+        num_rounds = 1 if self.controls and random.random() < ONE_ROUND else None
+        root = Slot(plan, constraints=self._draw_constraints(plan, given))
+        passes = list(grow(self.tokenizer, root, length, num_rounds))
+        row = passes[-1].row
+        if self.controls and self.config.fills_gaps and (gaps := self._draw_gaps(row)):
+            passes.append(OraclePass(self.tokenizer.read_gaps(row, [step.slot for step in gaps]), gaps, row))
+        return passes
+
+    def pack(self, passes: Sequence[OraclePass]) -> BatchEncoding:
         steps: list[OracleStep] = []
         heir_labels: list[list[int]] = []
-        targets: list[list[list[int]]] = []
-        for sentence, given in zip(sentences, keywords or [()] * len(sentences), strict=True):
-            plan, first = to_plan(lift(sentence), self.tokenizer.binary), len(steps)
-            length = len(sentence) if self.controls and random.random() < SIZED else None
-            root = Slot(plan, constraints=self._draw_constraints(plan, given))
-            for seen, new_steps, row in grow(self.tokenizer, root, length):  # noqa: B007
-                numbered = enumerate(new_steps, start=len(steps))
-                asked = [[n, _heir(constraint, step)] for n, step in numbered for constraint in step.constraints]
-                heir_labels += asked + [[0, IGNORED]] * (len(seen.constraints) - len(asked))
-                passes.append(seen)
-                steps += new_steps
-            numbers = {step.slot: number for number, step in enumerate(steps[first:], start=first)}
-            targets.append([])
-            for slot in row:
-                targets[-1] += [] if slot.rank else [[]]
-                targets[-1][-1].append(numbers[slot])
-            if self.controls and self.config.fills_gaps and (new_steps := self._draw_gaps(row, given)):
-                passes.append(self.tokenizer.read_gaps(row, [step.slot for step in new_steps]))
-                steps += new_steps
-        batch = self.tokenizer.pack(passes)
+        for seen, new_steps, _ in passes:
+            numbered = enumerate(new_steps, start=len(steps))
+            asked = [[n, _heir(constraint, step)] for n, step in numbered for constraint in step.constraints]
+            heir_labels += asked + [[0, IGNORED]] * (len(seen.constraints) - len(asked))
+            steps += new_steps
+        batch = self.tokenizer.pack([oracle.seen for oracle in passes])
         batch.update(self._encode_steps(steps))
         batch["debt_labels"] = torch.tensor(heir_labels, dtype=torch.long).view(-1, 2)
         if self.config.refinement and self.controls:
             batch["uncorrupted_ids"] = self._corrupt(batch["input_ids"][..., 0])
-        return batch, targets
+        return batch
 
     def _encode_steps(self, steps: list[OracleStep]) -> dict[str, torch.Tensor]:
         tokenizer, tags = self.tokenizer, {tag: index for index, tag in enumerate(self.config.upos)}
@@ -142,20 +159,24 @@ class IterativeExpansionCollator:
         labels = torch.tensor(answers)
         return {"child_ids": torch.from_numpy(child_ids), "labels": labels[:, 0], "structure_labels": labels[:, 1:]}
 
-    def _draw_gaps(self, row: Sequence[Slot], given: Collection[str]) -> list[OracleStep]:
-        words = [(slot, sides) for slot, sides in whole_words(row).items() if slot.plan.form not in given]
-        stride = random.randint(3, 5)
-        gaps = words[random.randrange(stride) :: stride] if random.random() < REREAD else []
+    def _draw_gaps(self, row: Sequence[Slot]) -> list[OracleStep]:
+        if random.random() >= REREAD:
+            return []
+        stride = random.randint(3, 4)
+        gaps = list(whole_words(row).items())[random.randrange(stride) :: stride]
         return [OracleStep(slot, Move(None, *sides), [], [], is_gap=True) for slot, sides in gaps]
 
     def _draw_constraints(self, plan: Node, given: Collection[str]) -> list[Constraint]:
-        """Draw from the global `random`, whose state `Trainer` seeds, saves and restores."""
         nodes = plan.nodes()
         required = [node for node in nodes if node.form in given]
         if self.controls and (required or random.random() < KEYWORDS):
             weights = [CONTENT.get(node.upos or "", 0.3) for node in nodes]
-            required += random.choices(nodes, weights, k=max(random.choice([1, 2, 2, 3, 4]) - len(required), 0))
-        constraints = [Constraint(node.form or "", source=node) for node in nodes if node in required]
+            required += random.choices(nodes, weights, k=max(random.choice(KEYWORD_COUNTS) - len(required), 0))
+        constraints = [
+            Constraint(node.form or "", source=node, upos=node.upos if random.random() < TAGGED else None)
+            for node in nodes
+            if node in required
+        ]
         for name, node in {node.label.name: node for node in nodes[1:]}.items() if self.controls else ():
             chance = REQUIRED / self.tokenizer.usage.shares.get(name, 1.0)  # so each label is required about as often
             if random.random() < min(chance, 0.5):
@@ -168,6 +189,16 @@ class IterativeExpansionCollator:
         chosen = (torch.rand(pieces.shape) < CORRUPTED) & (pieces != 0)
         pieces[chosen] = torch.randint(2, len(self.tokenizer), (int(chosen.sum()),))
         return labels
+
+
+def by_word(row: Sequence[Slot], numbers: Mapping[Slot, int]) -> list[list[int]]:
+    """Group the numbers of a finished row's pieces."""
+    words: list[list[int]] = []
+    for slot in row:
+        if slot.rank == 0:
+            words.append([])
+        words[-1].append(numbers[slot])
+    return words
 
 
 def _heir(constraint: Constraint, step: OracleStep) -> int:

@@ -1,29 +1,25 @@
 """Reads treebanks, and parses raw text, as `{"conllu"}`: one sentence an example."""
 
-import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from datasets import Dataset
 
 from latticework.corpora.records import RECORD_SUFFIXES, Record, as_list, read_records, text_of
 from latticework.corpora.splits import is_dataset
-from latticework.io.faults import checking, reject
+from latticework.io.faults import checking
 from latticework.io.files import suffix_of
 from latticework.io.sheets import TableSource, read_content
 from latticework.io.tables import lines_of
-from latticework.structures.tree.treebank import parse_conllu, to_conllu
-from latticework.structures.tree.trees import MAX_WORDS, ROOT, Sentence, TreeWord
-
-CONLLU_LINE = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(?: +\S+){3}$)")
-PARSER = "en_core_web_sm"
+from latticework.structures.tree.parser import PARSER, parse_text
+from latticework.structures.tree.treebank import looks_like_conllu, parse_conllu, to_conllu
+from latticework.structures.tree.trees import Sentence
 
 
 def read_trees(path: TableSource, parser: str = PARSER, encoding: str | None = None) -> Dataset:
     """Read CoNLL-U, raw text with a sentence a line, or records of either; the content tells which."""
     content = None if is_dataset(path) else read_content(path, encoding)
     lines = [] if content is None else lines_of(content)
-    is_conllu = CONLLU_LINE.match(next((line for line in lines if line.strip() and line[0] != "#"), ""))
+    is_conllu = looks_like_conllu(lines)
     if not is_conllu and (not isinstance(content, str) or suffix_of(path) in RECORD_SUFFIXES):
         sentences = _from_records(read_records(path, content), path, parser)
     elif is_conllu or ".conll" in str(path).lower():
@@ -37,33 +33,6 @@ def read_trees(path: TableSource, parser: str = PARSER, encoding: str | None = N
 
 def sentences_of(data: Dataset) -> list[Sentence]:
     return [sentence for text in data.to_dict()["conllu"] for sentence in parse_conllu(text.split("\n"))]
-
-
-def parse_text(texts: Iterable[tuple[int | str, str]], path: object, parser: str = PARSER) -> Iterator[Sentence]:
-    """Parse each text, which comes with its place in the file, as one sentence."""
-    try:
-        import spacy
-
-        nlp = spacy.load(parser, exclude=["ner", "lemmatizer"])
-    except (ImportError, OSError) as error:
-        raise ImportError(
-            f'Raw text needs spaCy and its model: pip install "latticework[parse]"; spacy download {parser}'
-        ) from error
-
-    def documents() -> Iterator[Any]:
-        for place, text in texts:
-            document = nlp.make_doc(" ".join(text.split()))
-            if len(document) > MAX_WORDS:
-                reject(path, place, f"it has {len(document)} words, and the limit is {MAX_WORDS}.")
-            elif len(document):
-                for token in document:
-                    token.is_sent_start = token.i == 0
-                yield document
-
-    for document in nlp.pipe(documents()):
-        words = [TreeWord(t.text, t.pos_ or "X", t.head.i + 1, t.dep_, bool(t.whitespace_)) for t in document]
-        words[-1] = words[-1]._replace(space_after=True)
-        yield [word._replace(head=0, deprel=ROOT) if word.head == n else word for n, word in enumerate(words, start=1)]
 
 
 def _from_records(records: Iterable[tuple[str, Record]], path: object, parser: str) -> Iterator[Sentence]:

@@ -10,7 +10,7 @@ KEYWORDS = {
     "text2sql": "question ddl dialect num_beams min_score today",
     "passage-rerank": "query passages top_k knowledge use_knowledge expand min_probability window",
     "tree-generation": "template num_return_sequences seed temperature top_p unique keywords tree require ban boost "
-    "min_words max_words num_redraws",
+    "min_words max_words num_redraws ban_words best_of rewrite keep num_rounds",
 }
 
 

@@ -91,7 +91,7 @@ def _refusing_mistakes() -> Iterator[None]:
         yield
     except ValidationError as error:
         raise HTTPException(422, describe(error.errors())) from error
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError, ImportError) as error:
         detail = without_password(error).encode(errors="backslashreplace").decode()
         raise HTTPException(413 if isinstance(error, TooLargeError) else 422, detail) from error
 

@@ -19,6 +19,7 @@ class Limits(BaseModel):
     max_characters: PositiveInt = 1_000_000  # of a text, or of a query with all its passages
     max_passages: PositiveInt = 1000
     max_sentences: PositiveInt = 100
+    max_best_of: PositiveInt = 32  # candidates for each of those
     max_rows: NonNegativeInt = 1000
     timeout: PositiveFloat = 10  # seconds, of a SQL query
     max_queue: PositiveInt = 128  # requests that are being read, waiting or being answered

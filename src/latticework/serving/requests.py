@@ -78,7 +78,7 @@ class TreeRequest(Closed):
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Share | None = None
     unique: bool | None = None
-    keywords: list[str] | None = None
+    keywords: list[str] | dict[str, str | None] | None = None
     tree: Annotated[str, Field(max_length=50_000, description="One sentence in CoNLL-U.")] | None = None
     require: list[str] | None = None
     ban: list[str] | None = None
@@ -86,6 +86,11 @@ class TreeRequest(Closed):
     min_words: Count | None = None
     max_words: Count | None = None
     num_redraws: Count | None = None
+    ban_words: list[str] | None = None
+    best_of: Count | None = None
+    rewrite: Sentence | None = None
+    keep: list[str] | None = None
+    num_rounds: Count | None = None
 
 
 REQUESTS: dict[str, Any] = {

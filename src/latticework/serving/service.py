@@ -62,6 +62,7 @@ class Service:
             "max_passages": len(passages),
             "max_characters": sum(map(len, texts)),
             "max_sentences": request.get("num_return_sequences", 1),
+            "max_best_of": request.get("best_of", 1),
         }
         for name, size in sizes.items():
             if size > (limit := getattr(self.limits, name)):

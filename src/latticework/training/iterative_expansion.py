@@ -6,9 +6,10 @@ from typing import Any
 
 from datasets import Dataset
 
-from latticework.corpora.trees import PARSER, read_trees, sentences_of
+from latticework.corpora.trees import read_trees, sentences_of
 from latticework.io.files import StrPath
 from latticework.registry import TREE_GENERATION
+from latticework.structures.tree.parser import PARSER
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion, new_iterative_expansion
 from latticework.training.task import Task, TrainingData
 from latticework.tree_generation import IterativeExpansionPipeline
@@ -63,7 +64,7 @@ class IterativeExpansionTask(Task[IterativeExpansionPipeline]):
     def arguments(self, pipeline: IterativeExpansionPipeline) -> dict[str, Any]:
         return {
             "num_train_epochs": 10,
-            "per_device_train_batch_size": 64,
+            "per_device_train_batch_size": 16,  # a few hundred sentences need many steps
             "learning_rate": 2e-3,
             "adam_beta2": 0.98,
             "weight_decay": 0.05,

@@ -21,6 +21,8 @@ class Constraint(NamedTuple):
     text: str
     is_label: bool = False
     source: Node | None = None
+    upos: str | None = None  # a keyword's part of speech, if the model is to know it
+    emphasis: int = 1  # how many times it is told so
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """Reads and writes CoNLL-U. A checkpoint's own code needs this, and so cannot rely on the conllu package."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -7,12 +8,17 @@ from latticework.io.faults import reject
 from latticework.structures.tree.trees import Sentence, TreeWord, check_tree
 
 NO_SPACE = "SpaceAfter=No"
+FIRST_WORD = re.compile(r"1(?:-\d+)?(?:(?:\t[^\t]*){5}|(?: +\S+){5} +(?:\d+|_)(?: +\S+){3}$)")
 
 
 class FaultyLineError(ValueError):
     def __init__(self, number: int, cause: str) -> None:
         super().__init__(f"line {number}: {cause}")
         self.number, self.cause = number, cause
+
+
+def looks_like_conllu(lines: Iterable[str]) -> bool:
+    return bool(FIRST_WORD.match(next((line for line in lines if line.strip() and line[0] != "#"), "")))
 
 
 def parse_conllu(lines: Iterable[str], path: object = None) -> Iterator[Sentence]:

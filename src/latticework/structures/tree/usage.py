@@ -1,10 +1,10 @@
-"""What a corpus shows about its words apart from their order: their spacing, and their usual places in a tree."""
+"""What a corpus shows about its words apart from their order: their spacing, kinds and usual places in a tree."""
 
 import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import Self
 
@@ -27,6 +27,7 @@ class Usage:
     labels: dict[str, dict[str, float]]  # each lower-case word's likeliest labels; under "", an unknown word's
     arcs: dict[str, float]  # log P(side and label of the head | label)
     shares: dict[str, float]  # of all words, by label
+    lexicon: dict[str, dict[str, int]] = field(default_factory=dict)  # how often each word has each part of speech
 
     @classmethod
     def count(cls, sentences: Sequence[Sentence]) -> Self:
@@ -47,14 +48,17 @@ class Usage:
             if word.token
         }
         glued = [sorted(forms) if spaced else [] for forms in (before - {PAIRED}, after - {PAIRED}, pairs)]
-        return cls(spaced, glued[0], glued[1], glued[2], tokens, *_count_labels(sentences))
+        return cls(spaced, glued[0], glued[1], glued[2], tokens, *_count_labels(sentences), _count_tags(sentences))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         return cls(**json.loads(data))
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self), separators=(",", ":")).encode()
+        stored = {part.name: getattr(self, part.name) for part in fields(self)}
+        if not self.lexicon:
+            del stored["lexicon"]  # as in format 1
+        return json.dumps(stored, separators=(",", ":")).encode()
 
     def __post_init__(self) -> None:
         self._before, self._after = {*self.glued_before, *CLOSING}, {*self.glued_after, *OPENING}
@@ -87,6 +91,10 @@ class Usage:
     def labels_of(self, form: str) -> dict[str, float]:
         return self.labels.get(form.lower(), self.labels[""])
 
+    def tags_of(self, form: str) -> dict[str, int]:
+        spellings = (form, form.lower(), form.capitalize(), form.upper())
+        return next((self.lexicon[spelling] for spelling in spellings if spelling in self.lexicon), {})
+
     def arc(self, label: str, head_label: str, is_left: bool) -> float:
         return self.arcs.get(f"{label}{'<' if is_left else '>'}{head_label}", UNSEEN)
 
@@ -96,6 +104,13 @@ def _mostly_glued(gaps: Iterable[tuple[str, bool, int]]) -> set[str]:
     for key, glued, count in gaps:
         balance[key] += count if glued else -count
     return set(+balance)
+
+
+def _count_tags(sentences: Sequence[Sentence]) -> dict[str, dict[str, int]]:
+    lexicon: dict[str, dict[str, int]] = {}
+    for (form, tag), count in Counter((word.form, word.upos) for words in sentences for word in words).most_common():
+        lexicon.setdefault(form, {})[tag] = count
+    return lexicon
 
 
 def _count_labels(
