@@ -16,17 +16,17 @@ from latticework.training.iterative_expansion import IterativeExpansionTask
 from latticework.training.iterative_expansion_models import new_iterative_expansion
 from latticework.training.run import run_training
 from scripts.common.corpus_folder import corpus_folder
+from scripts.tree_generation.corpus import Corpus, lines
 from scripts.tree_generation.left_to_right import sample_gpt2, train_gpt2
 from scripts.tree_generation.sentence_quality import (
     Judge,
     bleu_scores,
     disagreement,
-    lines,
     passes_per_word,
     texts_of,
     trees_of,
 )
-from scripts.tree_generation.train import corpus, untrained
+from scripts.tree_generation.vocabulary import untrained
 
 TASK = IterativeExpansionTask()
 SMALL = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2, "num_terminal_layers": 1}
@@ -53,7 +53,8 @@ def trained(train: Dataset, dev: Dataset, folder: Path, epochs: int, **settings:
         return new_iterative_expansion(sentences_of(train), **SMALL | {"subwords": False, "num_rounds": 1} | settings)
 
     if not (folder / "config.json").exists():
-        run_training(TASK, start, train, dev, folder, resume=True, num_train_epochs=epochs, learning_rate=6e-3)
+        schedule: dict[str, Any] = {"num_train_epochs": epochs, "per_device_train_batch_size": 64}
+        run_training(TASK, start, train, dev, folder, resume=True, learning_rate=6e-3, **schedule)
     return TASK.member.load(folder, temperature=0.8, top_p=0.9)
 
 
@@ -84,7 +85,7 @@ def news(output: Path = Path("runs/tree-news"), epochs: int = 2) -> None:
         trees = trees_of(grow(num_return_sequences=JUDGED, seed=0, temperature=temperature))
         samples = [[word.form for word in tree] for tree in trees]
         print(f"at {temperature}: BLEU-5 {bleu(samples, references):.1f}, self-BLEU-5 {bleu(samples):.1f}")
-    print(f"passes per word {passes_per_word(grow.tokenizer, trees):.2f}")
+    print(f"passes per word {passes_per_word(grow.tokenizer, trees, num_rounds=1):.2f}")
 
 
 @app.command()
@@ -97,8 +98,8 @@ def baseline(
     """Train a left-to-right model, and plot quality against diversity for it, `model` and the shipped checkpoint."""
     short, shipped, references = TASK.member.load(model), TASK.member.load(), lines("simple/tatoeba.test")
     if not (output / "config.json").exists():
-        train, counts = corpus()
-        train_gpt2(untrained(train, counts), train, output, max_minutes)
+        corpus = Corpus.read()
+        train_gpt2(untrained(corpus), corpus.examples(repeats=0), output, max_minutes)
     gpt2 = GPT2LMHeadModel.from_pretrained(output)
     samplers = {
         f"left to right, {max_minutes:g} min": lambda **how: sample_gpt2(gpt2, short, SAMPLES, **how),

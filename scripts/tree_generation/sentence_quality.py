@@ -7,18 +7,14 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from latticework import IterativeExpansionTokenizer
-from latticework.configuration.base import IGNORED
-from latticework.io.files import read_lines
 from latticework.metrics.generation import bleu, tokenize
-from latticework.pipelines.base import batched
+from latticework.pipelines.generation.rescorer import Rescorer
 from latticework.structures.tree.levels import Slot
 from latticework.structures.tree.treebank import parse_conllu
 from latticework.structures.tree.trees import Sentence, lift, to_plan
 from latticework.tokenization.collators.iterative_expansion import grow
-from scripts.common.corpus_folder import corpus_folder
 
 JUDGE = "openai-community/gpt2"
 VERBS = {  # the forms of be, have and do that agree with each pronoun
@@ -27,10 +23,6 @@ VERBS = {  # the forms of be, have and do that agree with each pronoun
     **dict.fromkeys(["you", "we", "they"], "are 're were have 've do"),
 }
 INFLECTED = {form for forms in VERBS.values() for form in forms.split()}
-
-
-def lines(name: str) -> list[str]:
-    return read_lines(corpus_folder("trees") / f"{name}.txt.gz")
 
 
 def texts_of(results: Sequence[dict[str, Any]]) -> list[str]:
@@ -51,29 +43,22 @@ def disagreement(trees: Sequence[Sentence]) -> float:
     return 100 * fmean(not agrees for tree in trees for agrees in _agreements(tree))
 
 
-def passes_per_word(tokenizer: IterativeExpansionTokenizer, trees: Sequence[Sentence]) -> float:
+def passes_per_word(tokenizer: IterativeExpansionTokenizer, trees: Sequence[Sentence], num_rounds: int) -> float:
     """Count the passes in which these trees grow. Writing from left to right takes one for each piece."""
     roots = (Slot(to_plan(lift(tree), tokenizer.binary)) for tree in trees)
-    return sum(1 for root in roots for _ in grow(tokenizer, root)) / sum(map(len, trees))
+    return sum(1 for root in roots for _ in grow(tokenizer, root, num_rounds=num_rounds)) / sum(map(len, trees))
 
 
 class Judge:
     """GPT-2's perplexity, with each sentence alone after an end-of-text token."""
 
     def __init__(self) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(JUDGE, pad_token="<|endoftext|>")
-        self.model = AutoModelForCausalLM.from_pretrained(JUDGE)
+        self.rescorer = Rescorer.of(JUDGE, torch.device("cpu"))
 
     @torch.inference_mode()
     def perplexity(self, texts: Sequence[str]) -> float:
-        loss = count = 0.0
-        for part in batched(sorted(texts, key=lambda text: len(self.tokenizer.tokenize(text))), 32):
-            marked = [self.tokenizer.eos_token + text for text in part]
-            batch = self.tokenizer(marked, padding=True, return_tensors="pt")
-            labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, IGNORED)
-            tokens = int((labels[:, 1:] != IGNORED).sum())
-            loss, count = loss + tokens * self.model(**batch, labels=labels).loss.item(), count + tokens
-        return math.exp(loss / count)
+        by_length = sorted(texts, key=lambda text: len(self.rescorer.tokenizer.tokenize(text)))
+        return math.exp(-fmean(log_prob for row in self.rescorer.token_log_probs(by_length) for log_prob in row))
 
 
 def _agreements(tree: Sentence) -> Iterator[bool]:
