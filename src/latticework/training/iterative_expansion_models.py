@@ -196,9 +196,9 @@ def _match_frequencies(adapted: IterativeExpansionPipeline, sentences: Sequence[
         model(**batch)
     states, left_logits, right_logits = (outputs[layer] for layer in layers)
     lefts, rights = _side_counts(tokenizer, sentences)
-    model.piece_bias.weight += _shifts(model.piece_logits(states), pieces)
-    model.expansions.left.head.bias += _shifts(left_logits, lefts)
-    model.expansions.right.head.bias += _shifts(right_logits, rights)
+    model.piece_bias.weight.add_(_shifts(model.piece_logits(states), pieces))
+    model.expansions.left.head.bias.add_(_shifts(left_logits, lefts))
+    model.expansions.right.head.bias.add_(_shifts(right_logits, rights))
 
 
 def _shifts(logits: Tensor, counts: Tensor) -> Tensor:
