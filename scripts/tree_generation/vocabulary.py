@@ -112,7 +112,8 @@ def _with_vowel_marks(embeddings: Tensor, pieces: Sequence[str]) -> Tensor:
     """Stretch the direction in which words that begin with a vowel already differ from the others."""
     has_vowel = torch.tensor([piece[0].lower() in "aeiou" for piece in pieces])
     direction = embeddings[has_vowel].mean(dim=0) - embeddings[~has_vowel].mean(dim=0)
-    return embeddings + VOWEL_MARK * has_vowel[:, None] * direction / direction.norm()
+    marked: Tensor = embeddings + VOWEL_MARK * has_vowel[:, None] * direction / direction.norm()
+    return marked
 
 
 def _half_log_counts(pieces: Sequence[str], counts: Counter[str]) -> Tensor:
