@@ -304,7 +304,7 @@ def test_offsets_in_a_table_count_the_spaces_before_the_text(form, tmp_path):
             "a.csv",
             "PO,purchase order; form\nPTO,time off; leave",
             lambda p: [one[0] for one in KnowledgeGraph(p)],
-            ["PO", "PTO"],
+            ["PO", "PO", "PTO", "PTO"],
         ),
         ("a.txt", "q1 0 Paris,_Texas 2\n", read_qrels, {"q1": {"Paris,_Texas": 2}}),
         (

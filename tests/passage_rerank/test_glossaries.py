@@ -31,6 +31,10 @@ def read(tmp_path, content, name="glossary.csv"):
         ("Term,Expansion\nPTO,paid time off; vacation\n", [PTO, VACATION]),
         (f"Business Term,Type,Definition,Source\npurchase order,noun,{TEXT},Finance\n", [DEFINED]),
         (f"Acronym(s),Meaning,Description\nPO,purchase order,{TEXT}\n", [PO, DEFINED]),
+        (f"Term,Definition,Related Term\npurchase order,{TEXT},invoice\n", [DEFINED]),
+        (f"Term,Expansion,Definition\npurchase order,N/A,{TEXT}\nPTO,paid time off,-\n", [DEFINED, PTO]),
+        (f"Term,Abbreviation,Definition\npurchase order,N/A,{TEXT}\n", [DEFINED]),
+        ("Acronym,Full Name\nTBD,to be decided\n", [("TBD", "synonym_of", "to be decided")]),
         ("| Term | Meaning |\n|---|:--|\n| PO | purchase order |\n", [PO]),
         ("source,type,target\nAna,leads,Sales\n", [("Ana", "leads", "Sales")]),
         (
@@ -56,6 +60,7 @@ def test_a_clear_file_is_read_without_a_word(tmp_path, caplog, content, expected
     ("content", "expected", "said"),
     [
         ("Acronym,Langform\nPO,purchase order\n", [PO], "Langform is taken for the meaning"),
+        (f"Acronym,Langform,Description\nPO,purchase order,{TEXT}\n", [PO, DEFINED], "taken for the expansion"),
         (f"Begriff,Definition\npurchase order,{TEXT}\n", [DEFINED], "Begriff is taken for the term"),
         (f"PO,purchase order,{TEXT}\n", [PO, DEFINED], "taken for term, expansion, definition"),
         ("PO,purchase order,Finance\nPTO,paid time off,HR\n", [PO, PTO], "taken for term, expansion."),
@@ -86,13 +91,25 @@ def test_what_cannot_be_guessed_is_refused(tmp_path, content, message):
 
 def test_rows_come_in_any_container(tmp_path):
     by_term = {"PO": {"expansion": "purchase order", "definition": TEXT}}
-    for rows in ([ROW], ROW, by_term, pd.DataFrame([ROW]), [ROW | {"owner": 7}]):
+    for rows in ([ROW], ROW, by_term, pd.DataFrame([ROW]), [ROW | {"owner": 7}], {"glossary": [ROW]}):
         assert list(KnowledgeGraph(rows)) == [PO, DEFINED]
     assert read(tmp_path, json.dumps(by_term), "a.json") == read(tmp_path, json.dumps(ROW), "a.jsonl") == [PO, DEFINED]
     assert list(KnowledgeGraph([ROW | {"definition": None}, ("a", "b", "c")])) == [PO, ("a", "b", "c")]
     assert list(KnowledgeGraph({"purchase order": TEXT})) == [DEFINED]
     with pytest.raises(ValueError, match="not foo, bar"):
         KnowledgeGraph([{"foo": "PO", "bar": "purchase order"}])
+
+
+@pytest.mark.parametrize(
+    "name", ["Advanced Micro Devices Inc.", "Office of the United Nations High Commissioner for Refugees"]
+)
+def test_a_long_proper_name_is_no_definition(name):
+    assert list(KnowledgeGraph({"X": name})) == [("X", "synonym_of", name)]
+
+
+def test_a_name_that_also_defines_another_is_still_looked_for():
+    graph = KnowledgeGraph([PO, ("form", "definition", "Purchase order"), DEFINED])
+    assert graph.longest == {"purchase": 2}
 
 
 def test_each_row_is_one_sense():

@@ -52,6 +52,7 @@ def _read_table(rows: list[Row], path: object, may_mix: bool) -> Iterator[Triple
     source = "The DataFrame" if hasattr(path, "columns") else path
     columns = _named_columns(rows[start][1], source) if rows else None
     body = rows[start + 1 :] if columns else [row for row in rows if row[0]]  # line 0 names a DataFrame's columns
+    columns = columns and _with_expansion(columns, rows[start][1], [cells for _, cells in body[:TOP]], source)
     columns = columns or _unnamed_columns([cells for _, cells in body[:TOP]], source)
     if columns is None:
         yield from _read_facts(body, path, may_mix)
@@ -84,6 +85,20 @@ def _named_columns(header: list[str], source: object) -> Columns | None:
         raise ValueError(f"{source}: which of the columns {', '.join(header)} holds the {missing}? {HOW_TO_NAME}")
     logger.warning("%s: the column %s is taken for the %s.", source, header[unknown[0]], missing)
     return Columns(tuple(missing if column in unknown else role for column, role in enumerate(columns.roles)))
+
+
+def _with_expansion(columns: Columns, header: list[str], rows: list[list[str]], source: object) -> Columns:
+    """Under a header that we do not know, a column shows by its initials that it spells the terms out."""
+    naming = [column for column, role in enumerate(columns.roles) if role in NAMING]
+    if len(naming) != 1 or columns.roles[naming[0]] == "expansion" or "relation" in columns.roles:
+        return columns
+    for column in (column for column, role in enumerate(columns.roles) if role is None):
+        pairs = [(cells[naming[0]], cells[column]) for cells in rows if len(cells) > max(column, naming[0])]
+        filled = [(term, cell) for term, cell in pairs if cell]
+        if 2 * sum(_abbreviates(term, cell) and not is_description(cell) for term, cell in filled) > len(filled):
+            logger.warning("%s: the column %s is taken for the expansion.", source, header[column])
+            return Columns((*columns.roles[:column], "expansion", *columns.roles[column + 1 :]))
+    return columns
 
 
 def _unnamed_columns(rows: list[list[str]], source: object) -> Columns | None:

@@ -27,7 +27,9 @@ ROLES = {
 NAMING = ("alias", "term", "expansion")  # of a row's names, the last is what the others stand for
 DEFINES = re.compile(r"(?:is )?(?:defined|described) as|(?:has )?(?:definition|description)")
 LIST_SEPARATOR = re.compile("[;；\n]")
-LONGEST_NAME = 8  # words
+PLACEHOLDER = re.compile(r"[-–—?]+|n/a|none|tbd", re.IGNORECASE)
+OTHER_TERMS = {"related", "parent", "child", "broader", "narrower", "associated", "opposite"}  # in a header
+LONGEST_NAME = 8  # words, unless they have capitals
 
 
 class Sense(NamedTuple):
@@ -66,6 +68,7 @@ class Columns:
             if not all(triple):
                 raise ValueError("expected a head, a relation and a tail.")
             return [triple]
+        cells = _without_placeholders(cells, keep=ends[0] if sum(role in NAMING for role in self.roles) < 2 else None)
         if not any(cells[column] for column in ends if self.roles[column] in ("head", *NAMING)):
             raise ValueError("the row has no term.")
         has_expansions = sum(self.roles[column] != "definition" for column in ends) > 1
@@ -96,6 +99,8 @@ class Columns:
 def role_of(header: str) -> str | None:
     """A header may have a remark in brackets, a plural, or a word before it: "Business Term", "Acronym(s)"."""
     words = split_name(re.sub(r"\(.*\)", "", header).partition("/")[0].strip())
+    if words[0] in OTHER_TERMS:
+        return None
     for name in (" ".join(words), words[-1]):
         for role, pattern in ROLES.items():
             is_telling = name == " ".join(words) or name in ("term", "acronym", "abbreviation", "definition")
@@ -137,6 +142,8 @@ def record_triples(record: Mapping[object, object]) -> list[Triple]:
 
 def is_description(text: str) -> bool:
     """Tell a sentence that describes a thing from another name for it, or from a list of names."""
+    if _is_proper_name(text):
+        return False
     longest = max(len(part.split()) for part in LIST_SEPARATOR.split(text))
     is_sentence = text.endswith(".") or text.lower().startswith(("a ", "an "))
     is_unspaced = longest == 1 and not LIST_SEPARATOR.search(text) and len(terms_of(text)) > 2 * LONGEST_NAME
@@ -146,6 +153,23 @@ def is_description(text: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_definition(relation: str) -> bool:
     return bool(DEFINES.fullmatch(" ".join(split_name(relation))))
+
+
+def _without_placeholders(cells: list[str], keep: int | None) -> list[str]:
+    """Blank each "N/A", but not in a row's only column of terms, or where the row spells it out."""
+    initials = {"".join(word[0] for word in cell.lower().split()) for cell in cells if " " in cell}
+    is_spelt_out = [cell.lower().replace("/", "") in initials for cell in cells]
+    return [
+        "" if PLACEHOLDER.fullmatch(cell) and column != keep and not is_spelt_out[column] else cell
+        for column, cell in enumerate(cells)
+    ]
+
+
+def _is_proper_name(text: str) -> bool:
+    """All but the small words have a capital, as in "Bank of the West Inc."."""
+    words = text.split()
+    capitalised = sum(word[0].isupper() for word in words)
+    return 2 * capitalised > len(words) and not any(word.islower() and len(word) > 3 for word in words)
 
 
 def _listed(cell: str) -> list[str]:

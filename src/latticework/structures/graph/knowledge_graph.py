@@ -15,7 +15,7 @@ import numpy as np
 from latticework.io.files import existing_file, version_of
 from latticework.io.sheets import DataFrame, TableSource
 from latticework.structures.graph.entities import alias_end, entity_key, fold
-from latticework.structures.graph.files import read_graph
+from latticework.structures.graph.files import TERM_HEADERS, read_graph
 from latticework.structures.graph.glossary import Columns, Sense, Triple, is_definition, pair_triples, record_triples
 from latticework.text.words import stem
 
@@ -103,7 +103,7 @@ class KnowledgeGraph:
         self.acronyms = {fold(key): key for key in self.entities if key.isupper()}
         self._defines = np.array(list(map(is_definition, relations)), dtype=bool)
         self._alias_ends = np.array([-1 if (end := alias_end(name)) is None else end for name in relations], dtype=int)
-        definitions = {keys[tail] for tail in self.triples[self._defines[self.triples[:, 1]], 2].tolist()}
+        definitions = self._mere_definitions()
         self.longest: dict[str, int] = {}  # in words, of the phrases that begin with a word
         for key in self.entities:
             if " " in key and key not in definitions:
@@ -118,6 +118,14 @@ class KnowledgeGraph:
         self._starts = np.concatenate([[0], np.bincount(ends, minlength=len(keys)).cumsum()])
         self.neighbours = lru_cache(CACHED_ENTITIES)(self._neighbours)
         self.senses = lru_cache(CACHED_ENTITIES)(self._senses)
+
+    def _mere_definitions(self) -> set[str]:
+        """Return the keys of the texts that define a term, and are nowhere a name."""
+        defines = self._defines[self.triples[:, 1]]
+        if not defines.any():
+            return set()
+        names = np.union1d(self.triples[:, 0], self.triples[~defines, 2]).tolist()
+        return {self._keys[tail] for tail in self.triples[defines, 2].tolist()} - {self._keys[name] for name in names}
 
     def _neighbours(self, key: str) -> dict[str, int]:
         """Return the entities next to one, in either direction, each with one edge: a synonym's, or else the first."""
@@ -193,12 +201,21 @@ def _triples(triples: Triples, encoding: str | None) -> Iterator[Triple]:
         logger.warning("Terms without a meaning: %d, such as %r.", len(unexplained), unexplained[0])
 
 
+def _is_whole_row(fields: Mapping[object, object]) -> bool:
+    """Tell a row that names its own term from the fields of the term that is its key."""
+    columns = Columns.named(list(map(str, fields)))
+    has_term = any(str(name).lower() in ("head", *TERM_HEADERS) for name in fields)
+    return columns.are_enough and has_term
+
+
 def _facts(item: object) -> list[Triple]:
     match item:
         case (str(head), str(relation), str(tail)):
             facts = [(head.strip(), relation.strip(), tail.strip())]
         case (str(term), str(meaning)):
             facts = pair_triples(term.strip(), meaning.strip())
+        case (str(), [{**fields}, *_] as rows) if _is_whole_row(fields):  # under a key such as "glossary"
+            return [fact for row in rows for fact in _facts(row)]
         case (str(term), [*meanings]):
             return [fact for meaning in meanings for fact in _facts((term, meaning))]
         case (str(term), {**fields}):
