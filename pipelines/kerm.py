@@ -278,24 +278,24 @@ class KermPipeline(LatticeworkPipeline):
             ]
         first_spans = {text[slice(*span)]: span for span in reversed(spans)}  # else rounding would choose among repeats
         for part, span in reversed(first_spans.items()):
-            yield Window(span, *self._encode(ranking, part))
+            yield from (Window(span, graph, row) for graph, row in self._encode(ranking, part))
 
-    def _encode(self, ranking: Ranking, text: str) -> tuple[MetaGraph, Row]:
-        """Return what ties a text to the query, and the pair as the network reads it."""
+    def _encode(self, ranking: Ranking, text: str) -> Iterator[tuple[MetaGraph, Row]]:
+        """Yield what ties a text to the query, and the pair as the network reads it: in parts, if it outgrows one."""
         tokenizer, vectors = self.tokenizer, self.model.get_input_embeddings().weight
         if ranking.knowledge is None:
-            return NO_GRAPH, tokenizer.encode_pair(ranking.query, text)
+            yield NO_GRAPH, tokenizer.encode_pair(ranking.query, text)
+            return
         graph = tokenizer.meta_graph(ranking.query, text, ranking.knowledge, vectors, ranking.in_query)
         if not ranking.expand:
-            return graph, tokenizer.encode_pair(ranking.query, text, graph)
-        left, (query, reworded) = graph, expand(ranking.query, text, graph)
-        if (query, reworded) != (ranking.query, text):
-            reworded = tokenizer.windows(query, reworded)[0]
-            left = tokenizer.meta_graph(query, reworded, ranking.knowledge, vectors)
-        row = tokenizer.encode_pair(
-            query, reworded, left._replace(paths=[p for p in left.paths if not says_the_same(p)])
-        )
-        return graph._replace(offers=left.offers, is_reworded=True), row
+            yield graph, tokenizer.encode_pair(ranking.query, text, graph)
+            return
+        query, reworded = expand(ranking.query, text, graph)
+        is_unchanged = (query, reworded) == (ranking.query, text)
+        for part in [text] if is_unchanged else tokenizer.windows(query, reworded):
+            left = graph if is_unchanged else tokenizer.meta_graph(query, part, ranking.knowledge, vectors)
+            telling = left._replace(paths=[path for path in left.paths if not says_the_same(path)])
+            yield graph._replace(offers=left.offers, is_reworded=True), tokenizer.encode_pair(query, part, telling)
 
 
 def probability(score: float) -> float:
