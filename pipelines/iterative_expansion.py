@@ -1,5 +1,6 @@
 """The `tree-generation` pipeline."""
 
+import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -158,7 +159,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         return Generation(
             controls,
             size=given.get("num_return_sequences", 1),
-            seed=given["seed"] if "seed" in given else int.from_bytes(np.random.bytes(8)),  # follows `set_seed`
+            seed=given["seed"] if "seed" in given else _new_seed(),
             unique=given.get("unique", False),
             best_of=given.get("best_of", best_of),
             rescorer=given.get("rescorer"),
@@ -203,3 +204,8 @@ def _result(candidate: Candidate) -> dict[str, Any]:
         ],
         "levels": [row for row, before in zip(rows, [None, *rows], strict=False) if row != before],
     }
+
+
+def _new_seed() -> int:
+    """Follow `set_seed`. Forked workers share NumPy's state but not Python's, which is only looked at."""
+    return int.from_bytes(np.random.bytes(8)) ^ abs(hash(random.getstate()[1]))

@@ -224,4 +224,5 @@ def _with_tag(keyword: str) -> tuple[str, str | None]:
     from latticework.configuration.iterative_expansion import UPOS
 
     word, _, tag = keyword.rpartition("/")
-    return (word, tag) if word and tag in UPOS.split() else (keyword, None)
+    is_tag = tag == "X" or (len(tag) > 1 and tag.upper() in UPOS.split())
+    return (word, tag.upper()) if word and is_tag else (keyword, None)

@@ -1,5 +1,6 @@
 """Parts of speech, banned words, the best of several, and plain sentences. The weights are random here too."""
 
+import random
 import sys
 
 import numpy as np
@@ -13,6 +14,7 @@ from transformers import BertConfig, BertForMaskedLM, GPT2Config, GPT2LMHeadMode
 from latticework.pipelines.generation.candidates import Candidate, ranked
 from latticework.pipelines.generation.rescorer import Rescorer
 from latticework.structures.tree.treebank import parse_conllu, to_conllu, to_text
+from latticework.training.iterative_expansion_models import adapt_iterative_expansion
 from tests.support.family import TREES, close_to, tiny_tree_model
 
 SENTENCES = list(parse_conllu(TREES.read_text(encoding="utf-8").split("\n")))
@@ -217,6 +219,20 @@ def test_set_seed_makes_unseeded_calls_repeat(grow):
     first, second = two_calls()
     assert first != second
     assert two_calls() == [first, second]
+
+
+def test_forked_workers_draw_other_sentences(grow):
+    def in_worker(python_seed):
+        set_seed(7)
+        random.seed(python_seed)  # a fork copies NumPy's state, and seeds Python's anew
+        return texts(grow(num_return_sequences=3, max_words=4))
+
+    assert in_worker(1) != in_worker(2)
+
+
+def test_a_small_treebank_keeps_the_known_words(grow):
+    adapted = adapt_iterative_expansion(grow, SENTENCES[:1])
+    assert adapted.tokenizer.usage.lexicon.keys() == grow.tokenizer.usage.lexicon.keys()
 
 
 def test_a_name_in_lower_case_is_read_as_the_name():

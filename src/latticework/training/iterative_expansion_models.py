@@ -63,6 +63,8 @@ def adapt_iterative_expansion(
     if is_foreign:
         adapted.model.config.coins_words = True
         _match_frequencies(adapted, sentences, piece_counts)
+    else:
+        usage.lexicon = old.usage.lexicon | usage.lexicon  # a small treebank must not make the other words unknown
     return adapted
 
 
