@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,8 +19,10 @@ from latticework.integrations import predictor
 from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
 from latticework.structures.graph import knowledge_graph
 from latticework.structures.lexicon import lexicon
+from tests.support.environments import clean_environment
 from tests.support.family import ROOT, SHOP, close_to
-from tests.support.processes import run_python
+from tests.support.local_hub import backbone_repo, local_hub
+from tests.support.processes import free_port, run_python, serving
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PACKAGE = ROOT / "src/latticework"
@@ -103,11 +106,16 @@ def test_the_modules_and_files_that_docs_and_cards_name_exist():
     assert files and [file for file in files if not any((top / file).exists() for top in (ROOT, PACKAGE))] == []
 
 
-def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
     ignored = shutil.ignore_patterns(".*", "runs", "build", "dist", "*.egg-info", "__pycache__")
-    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
+    source = shutil.copytree(ROOT, tmp_path_factory.mktemp("wheel") / "source", symlinks=True, ignore=ignored)
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
     [wheel] = (source / "dist").glob("*.whl")
+    return wheel
+
+
+def test_a_wheel_runs_offline_outside_the_checkout(wheel, ner, tmp_path):
     with ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
         packed = set(archive.namelist())
@@ -117,6 +125,34 @@ def test_a_wheel_runs_offline_outside_the_checkout(ner, tmp_path):
     assert wheel.stat().st_size < 100e6
     result = run_python(FROM_WHEEL, tmp_path / "site", "张伟在北京", SHOP, cwd=tmp_path, **offline)
     assert result == close_to(ner("张伟在北京"))
+
+
+def test_the_space_of_the_manual_runs_in_a_clean_environment(wheel, tmp_path):
+    """It has no checkout, no cache and only the `demo` extra. It listens on loopback, unlike a real Space."""
+    from gradio_client import Client, handle_file
+
+    [app] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/demo.md").read_text("utf-8"), re.DOTALL)
+    (tmp_path / "app.py").write_text(app.replace('"0.0.0.0"', '"127.0.0.1"'))
+    python = clean_environment(tmp_path / "venv", wheel, extra="demo")
+    assert subprocess.run([python, "-I", "-c", "import pytest"], capture_output=True).returncode
+    port = free_port()
+    settings = dict.fromkeys(["HOME", "TMPDIR", "PATH"], str(tmp_path))
+    settings |= {"GRADIO_SERVER_PORT": str(port), "OMP_NUM_THREADS": "1"}
+    with (
+        local_hub() as hub,
+        serving([python, "-Iu", "app.py"], port, cwd=tmp_path, env=settings | hub.environment) as url,
+    ):
+        client = Client(url, analytics_enabled=False, verbose=False, token=False, httpx_kwargs={"timeout": 300})
+        assert "place (LOC)" in client.predict("我在北京", "", False, api_name="/lattice_ner")
+        assert "SELECT" in client.predict("How many customers are there?", [handle_file(SHOP)], api_name="/text2sql")
+        assert "garden" in client.predict("garden", "", api_name="/tree_generation")
+
+        rank = partial(client.predict, "PO", "A purchase order.", "PO, purchase order", api_name="/passage_rerank")
+        name, hub.repos[name] = backbone_repo()
+        hub.is_closed = True
+        assert re.search(f'role="alert">[^<]*needs the backbone {name}', rank())
+        hub.is_closed = False
+        assert "With the glossary" in rank()
 
 
 @pytest.mark.parametrize("module", [flat, predictor, lexicon, shadowgnn, kerm, knowledge_graph, iterative_expansion])

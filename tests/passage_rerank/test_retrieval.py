@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latticework import draw_ranking
 from latticework.text.passages import sentence_spans, sentence_windows
 from tests.support.family import GLOSSARY, PASSAGES, tiny_kerm, with_defaults
 
@@ -81,13 +80,6 @@ def test_expand_query(query, added):
     rerank = tiny_kerm(read_senses=False)
     assert rerank.expand_query(query, knowledge) == query + added
     assert with_defaults(rerank, knowledge=knowledge).expand_query(query) == query + added
-
-
-def test_a_drawing_shows_the_best_span_and_marks_built_in_facts():
-    path = {"triples": [["a", "is_a", "b"], ["a", "part_of", "c"]], "sources": ["user", "builtin"]}
-    drawing = draw_ranking([{"corpus_id": 0, "score": 1, "text": "One. Two.", "start": 5, "end": 9, "paths": [path]}])
-    assert "… Two." in drawing and "One." not in drawing
-    assert "part_of (built in)" in drawing and "is_a (built in)" not in drawing
 
 
 def test_a_huge_query_is_refused_before_it_is_read(tiny):

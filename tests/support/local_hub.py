@@ -6,11 +6,17 @@ import json
 import re
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from transformers.utils import cached_file
+
+from latticework.registry import PASSAGE_RERANK
+
 API = re.compile(r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/([\w-]+)/[^/]+(/.+)?)?")
 FILE = re.compile(r"(?:/datasets)?/([^/]+/[^/]+)/resolve/[^/]+/(.+)")
+PINNED = re.compile(r"/resolve/([0-9a-f]{40})/")
 
 
 def digest(*contents):
@@ -19,6 +25,14 @@ def digest(*contents):
 
 def entry(path, files):
     return {"type": "file", "path": path, "size": len(files[path]), "oid": digest(files[path])}
+
+
+def backbone_repo():
+    """Return the name of the shipped re-ranker's backbone, and those of its files that the checkpoint asks for."""
+    config = json.loads((PASSAGE_RERANK.shipped / "config.json").read_bytes())
+    repo, revision = config["backbone_name"], config.get("backbone_revision")
+    names = ["model.safetensors", *["tokenizer.json"] * config.get("fetch_vocabulary", False)]
+    return repo, {name: Path(cached_file(repo, name, revision=revision)).read_bytes() for name in names}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,9 +62,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
+        if self.server.is_closed:
+            return self.reply({}, status=403)
         route = API.fullmatch(path) or FILE.fullmatch(path)
         files = self.server.repos.get(route[1], {}) if route else {}
-        commit = digest(*files.values())
+        commit = pinned[1] if (pinned := PINNED.search(path)) else digest(*files.values())
         if route and route.re is FILE and route[2] in files:
             return self.reply(files[route[2]], {"ETag": digest(files[route[2]]), "X-Repo-Commit": commit})
         if route and route.re is API and route[2] != "tree":
@@ -76,9 +92,13 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def local_hub():
-    """Yield a server with its `url`, the `environment` that leads there, and `repos`: each repository's files."""
+    """Yield a server with its `url`, the `environment` that leads there, and `repos`: each repository's files.
+
+    While `is_closed`, it refuses every download, as a company's proxy may.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.repos = f"http://127.0.0.1:{server.server_port}", {}
+        server.is_closed = False
         server.environment = {
             "HF_ENDPOINT": server.url,
             "HF_TOKEN": "dummy",

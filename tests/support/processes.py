@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
 WITHOUT_PACKAGE = """
 import sys
@@ -26,6 +27,18 @@ def run_python(code, *arguments, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
+
+
+@contextmanager
+def serving(command, port, **options):
+    """Start a server that prints its address, and yield that."""
+    url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as server:
+        try:
+            assert url in next((line for line in server.stdout if "http" in line), "It did not start.")
+            yield url
+        finally:
+            server.kill()
 
 
 def free_port():

@@ -1,4 +1,4 @@
-"""What all drawings are made of. Every text passes through `escape`, so a user's text stays text."""
+"""What SVG drawings are made of. Every text passes through `escape`, so a user's text stays text."""
 
 import html
 import re
@@ -8,12 +8,17 @@ from os import PathLike
 from pathlib import Path
 from zlib import crc32
 
-INK, FAINT, ACCENT, PAPER = "#1f2937", "#6b7280", "#b45309", "#ffffff"
+INK, FAINT, ACCENT, PAPER = "#1f2937", "#4b5563", "#9a3412", "#ffffff"
 TINTS = ("#bfdbfe", "#bbf7d0", "#fde68a", "#fbcfe8", "#ddd6fe", "#a5f3fc", "#fed7aa")
 USUAL_LABELS = {"LOC": 0, "ORG": 1, "PER": 2}
 FONT = "ui-monospace, 'DejaVu Sans Mono', Menlo, Consolas, 'Noto Sans CJK SC', monospace"
-CARD = f"background:{PAPER};color:{INK};font:14px/1.5 system-ui,sans-serif;padding:12px;border-radius:8px"
 MARGIN = 14
+HEAD = """\
+<!doctype html>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<title>Latticework</title>
+"""
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -28,8 +33,7 @@ class Drawing(str):
         is_svg = Path(path).suffix.lower() == ".svg"
         if is_svg and not self.startswith("<svg"):
             raise ValueError(f"This drawing is HTML, and cannot be saved as {path}. Name an .html file.")
-        start = "" if is_svg else '<!doctype html>\n<meta charset="utf-8">\n<title>Latticework</title>\n'
-        Path(path).write_text(f"{start}{self}\n", encoding="utf-8")
+        Path(path).write_text(f"{'' if is_svg else HEAD}{self}\n", encoding="utf-8")
 
 
 class Canvas:
@@ -54,13 +58,12 @@ class Canvas:
         self.text(x, y, text, size, colour)
 
     def line(self, *points: tuple[float, float], colour: str = FAINT, arrow: bool = False) -> None:
-        """An arrow is for a line that ends straight down, or straight to one side."""
+        """An arrow is for a line that ends straight down."""
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         element = f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-linejoin="round"/>'
         if arrow:
-            (before, _), (x, y) = points[-2:]
-            back = 7 if before < x else -7
-            barbs = [(x - 4, y - 7), (x + 4, y - 7)] if before == x else [(x - back, y - 4), (x - back, y + 4)]
+            x, y = points[-1]
+            barbs = [(x - 4, y - 7), (x + 4, y - 7)]
             corners = " ".join(f"{x:.1f},{y:.1f}" for x, y in [(x, y), *barbs])
             element += f'<polygon points="{corners}" fill="{colour}"/>'
         self._add(element, max(x for x, _ in points), max(y for _, y in points))

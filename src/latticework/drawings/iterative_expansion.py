@@ -13,7 +13,7 @@ def draw_tree(results: Mapping[str, Any] | Sequence[Mapping[str, Any]], levels: 
     sentences, canvas = [results] if isinstance(results, Mapping) else results, Canvas()
     for result in sentences:
         tree = result["tree"]
-        widths = [max(width_of(word["form"]), width_of(f"[{word['deprel']}]", 12)) + 12 for word in tree]
+        widths = [max(width_of(word["form"]), width_of(f"[{word['deprel']}]", 12)) + 16 for word in tree]
         places = centres(widths, gap=8)
         if levels:
             _levels(canvas, result["levels"], places, top=canvas.bottom + 24 * bool(canvas.bottom))
@@ -54,6 +54,6 @@ def _arcs(canvas: Canvas, tree: Sequence[Mapping[str, Any]], places: list[float]
             canvas.line((x, top + 8), (x, base), arrow=True)
             labels.append((x, top + 4, word["deprel"]))
         canvas.text(x, base + 14, word["form"])
-        canvas.text(x, base + 32, word["upos"], size=10, colour=FAINT)
+        canvas.text(x, base + 32, word["upos"], size=12, colour=FAINT)
     for x, y, label in labels:
-        canvas.tag(x, y, label, PAPER, size=10, colour=FAINT)
+        canvas.tag(x, y, label, PAPER, size=12, colour=FAINT)

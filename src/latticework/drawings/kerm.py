@@ -1,65 +1,60 @@
 """Draws a `passage-rerank` result."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from latticework.drawings.canvas import ACCENT, CARD, FAINT, INK, TINTS, Canvas, Drawing, escape, width_of
-from latticework.structures.graph.entities import entity_key
+from latticework.drawings.canvas import ACCENT, Drawing
+from latticework.drawings.markup import bar, card, element, hint, percent
 
 Ranking = Sequence[Mapping[str, Any]]
 
 SHOWN_PATHS = 3
-LONGEST_TAG = 48  # characters; a definition is cut there
+SOURCES = {"user": "yours: ", "builtin": "built in: "}
 
 
 def draw_ranking(ranking: Ranking, without: Ranking | None = None) -> Drawing:
-    """List the passages with their paths, beside the ranking `without` the glossary if that is given."""
-    columns = [_column("Ranking" if without is None else "With the glossary", ranking, without or ranking)]
-    if without is not None:
-        columns.insert(0, _column("Without the glossary", without, without))
-    return Drawing(f'<div style="{CARD};display:flex;flex-wrap:wrap;gap:24px">{"".join(columns)}</div>')
+    """List the passages with the facts that were read for each, beside the ranking `without` the glossary if given."""
+    return card(ranking_columns(ranking, without))
 
 
-def _column(title: str, ranking: Ranking, before: Ranking) -> str:
-    ranks, items = {result["corpus_id"]: rank for rank, result in enumerate(before)}, []
-    for rank, result in enumerate(ranking):
-        gain = ranks.get(result["corpus_id"], rank) - rank
-        move = f' <b style="color:{ACCENT}">{"▲" if gain > 0 else "▼"}{abs(gain)}</b>' if gain else ""
-        paths = "".join(f"<div>{_path(path)}</div>" for path in result["paths"][:SHOWN_PATHS])
-        items.append(
-            f'<div style="color:{INK};border-top:1px solid #e5e7eb;padding:6px 0;overflow-wrap:anywhere">'
-            f'<span style="color:{FAINT}">{rank + 1}. ({result["score"]:.1f})</span>{move} '
-            f"{_text(result)}{paths}</div>"
-        )
-    return f'<div style="flex:1 1 320px"><b style="color:{INK}">{title}</b>{"".join(items)}</div>'
+def ranking_columns(ranking: Ranking, without: Ranking | None) -> Drawing:
+    if without is None:
+        return _column("Ranking", ranking, ranking)
+    columns = _column("With the glossary", ranking, without), _column("Without the glossary", without, without)
+    return element("div.columns", *columns)
 
 
-def _text(result: Mapping[str, Any]) -> str:
+def _column(title: str, ranking: Ranking, before: Ranking) -> Drawing:
+    ranks = {result["corpus_id"]: rank for rank, result in enumerate(before, start=1)}
+    items = [_item(result, rank, ranks.get(result["corpus_id"], rank)) for rank, result in enumerate(ranking, start=1)]
+    return element("section", element("h3", title), *items)
+
+
+def _item(result: Mapping[str, Any], rank: int, earlier_rank: int) -> Drawing:
+    probability = (1 + math.tanh(result["score"] / 2)) / 2  # the sigmoid
+    gain = earlier_rank - rank
+    move = element("b", f" {'▲' if gain > 0 else '▼'}{abs(gain)}", style=f"color:{ACCENT}") if gain else None
+    head = hint(element("b", f"{rank}. "), bar(probability), f" {percent(probability)}", move)
+    paths = sorted(result["paths"], key=lambda path: "user" not in path.get("sources", ()))
+    return element("div.item", head, element("p", _excerpt(result)), *map(_path, paths[:SHOWN_PATHS]))
+
+
+def _excerpt(result: Mapping[str, Any]) -> str:
     """Of a long passage, show the part that earned the score."""
-    text = result["text"]
+    text: str = result["text"]
     start, end = result.get("start", 0), result.get("end", len(text))
-    return escape("… " * bool(text[:start].strip()) + text[start:end] + " …" * bool(text[end:].strip()))
+    return "… " * bool(text[:start].strip()) + text[start:end] + " …" * bool(text[end:].strip())
 
 
 def _path(path: Mapping[str, Any]) -> Drawing:
-    """Draw a chain of triples. One may be followed against its direction, and an entry's may branch off anew."""
-    triples = path["triples"]
-    canvas, (head, _, tail) = Canvas(), triples[0]
-    following = {name.lower() for triple in triples[1:2] for name in triple[::2]}
-    name = tail if head.lower() in following and tail.lower() not in following else head
-
-    def entity(name: str, gap: int = 0) -> None:
-        label = name if len(name) <= LONGEST_TAG else f"{name[: LONGEST_TAG - 1]}…"
-        canvas.tag(canvas.right + gap + width_of(label, 12) / 2 + 5, 16, label, TINTS[2], size=12)
-
-    entity(name)
-    for (head, relation, tail), source in zip(triples, path.get("sources") or ["user"] * len(triples), strict=True):
-        if entity_key(name) not in (entity_key(head), entity_key(tail)):
-            entity(name := head, gap=16)
-        label = f"{relation} (built in)" if source == "builtin" else relation
-        ends = [(canvas.right + 2, 19), (canvas.right + width_of(label, 10) + 22, 19)]
-        is_backward = entity_key(name) == entity_key(tail) != entity_key(head)
-        canvas.text((ends[0][0] + ends[1][0]) / 2, 8, label, size=10, colour=FAINT)
-        canvas.line(*(ends[::-1] if is_backward else ends), arrow=True)
-        entity(name := head if is_backward else tail)
-    return canvas.finish("; ".join(map(" ".join, triples)), margin=2)
+    """Write each fact after its source. Only the user's own stand out."""
+    parts: list[object] = []
+    previous = None
+    sources = path.get("sources") or [None] * len(path["triples"])
+    for (head, relation, tail), source in zip(path["triples"], sources, strict=True):
+        tag = "span.tag.own" if source == "user" else "span.tag"
+        parts += ["; " if parts else None, None if source == previous else SOURCES[str(source)]]
+        parts += [element(tag, head), f" {relation.replace('_', ' ')} ", element(tag, tail)]
+        previous = source
+    return hint(*parts)

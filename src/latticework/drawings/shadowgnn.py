@@ -1,63 +1,81 @@
 """Draws a `text2sql` result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
-from latticework.drawings.canvas import CARD, FAINT, FONT, INK, TINTS, Canvas, Drawing, centres, escape, width_of
+from latticework.drawings.canvas import TINTS, Drawing
+from latticework.drawings.markup import card, counted, element, hint, percent, table
+from latticework.drawings.trends import trends
 from latticework.text.words import split_question
 
-KINDS = {"exact": TINTS[0], "partial": "#e0e7ff", "value": TINTS[1]}
+Result = Mapping[str, Any]
+
+KINDS = {"exact": TINTS[0], "partial": TINTS[0], "value": TINTS[1]}
 UNUSED = "#fecaca"
-SHOWN_ROWS = 50
+VERDICTS = (  # each with its least score
+    (0.7, "good", "Probably right."),
+    (0.4, "doubtful", "Uncertain: check that this is what you asked."),
+    (0.0, "bad", "A guess: more likely wrong than right."),
+)
+SHOWN_ROWS = 500
 
 
-def draw_query(question: str, result: Mapping[str, Any]) -> Drawing:
-    """Show the SQL, its confidence, which word linked to which table or column, and any rows."""
-    query = escape(result["sql"] or "I do not know.")
-    parts = [
-        f'<pre style="font:15px/1.5 {FONT};color:{INK};white-space:pre-wrap;margin:0 0 8px">{query}</pre>',
-        f'<div style="color:{INK};margin-bottom:8px">{escape(result.get("explanation") or "")}</div>',
-        f'<div style="color:{FAINT}">confidence {result["score"]:.0%} <meter value="{result["score"]}"></meter></div>',
-        f'<div style="color:{FAINT}">{escape(result["message"] or "")}</div>',
-        _links(question, result),
-        "" if result["rows"] is None else _table(result["columns"], result["rows"], result["truncated"]),
-    ]
-    return Drawing(f'<div style="{CARD};overflow-x:auto">{"".join(parts)}</div>')
+def draw_query(question: str, result: Result) -> Drawing:
+    """Show how sure the model is, what was computed, any rows with a chart of a trend, the SQL and the links."""
+    return card(*answer_parts(result), *query_parts(question, result))
 
 
-def _links(question: str, result: Mapping[str, Any]) -> Drawing:
-    words, canvas, links = split_question(question), Canvas(), result["links"]
-    places = centres([width_of(word.text) + 11 for word in words], gap=3)
-    names = list(dict.fromkeys(map(_target, links)))
-    targets, right = {}, 0.0
-    for name in names:  # each under its first word, if there is room
-        start = next(link["start"] for link in links if _target(link) == name)
-        wanted = next(x for word, x in zip(words, places, strict=True) if word.start >= start)
-        targets[name] = max(wanted, right + (half := width_of(name, 13) / 2 + 8))
-        right = targets[name] + half
-    for word, x in zip(words, places, strict=True):
-        own = [link for link in links if link["start"] <= word.start < link["end"]]
-        is_unused = any(unused["start"] == word.start for unused in result["unused_words"])
-        canvas.tag(x, 12, word.text, KINDS[own[-1]["kind"]] if own else UNUSED if is_unused else "none")
-        for link in own:
-            canvas.line((x, 24), (targets[_target(link)], 62))
-    for name, link in {_target(link): link for link in links}.items():
-        canvas.tag(targets[name], 73, name, KINDS[link["kind"]], size=13)
-    return canvas.finish("The words that link to the schema")
+def answer_parts(result: Result) -> list[Drawing]:
+    if result["sql"] is None:
+        return [element("p.note", element("b", "No answer. "), result["message"])]
+    parts = [_verdict(result["score"])]
+    if result.get("explanation"):
+        parts.append(element("p", element("b", "What it computes: "), result["explanation"]))
+    if result["message"]:
+        parts.append(element("p.note.bad" if result.get("reason") else "p.note.doubtful", result["message"]))
+    if result["rows"] is not None:
+        parts += [] if result["truncated"] else trends(result["columns"], result["rows"])
+        parts += [table(result["columns"], result["rows"][:SHOWN_ROWS]), hint(_number_of_rows(result))]
+    return parts
+
+
+def query_parts(question: str, result: Result) -> list[Drawing]:
+    parts = [element("h3", "The query"), element("pre", result["sql"])] if result["sql"] else []
+    if result["links"] or result["unused_words"]:
+        legend = hint("Blue words name a table or a column, green ones a value. Red ones play no part in the query.")
+        parts += [element("h3", "How the question was read"), _links(question, result), legend]
+    return parts
+
+
+def _verdict(score: float) -> Drawing:
+    tone, verdict = next((tone, verdict) for least, tone, verdict in VERDICTS if score >= least)
+    return element(f"p.note.{tone}", element("b", verdict), f" Estimated chance of a right query: {percent(score)}.")
+
+
+def _number_of_rows(result: Result) -> str:
+    number = len(result["rows"])
+    total = f"{'More than ' * result['truncated']}{counted(number, 'row')}."
+    return f"{total} The first {SHOWN_ROWS} are shown." if number > SHOWN_ROWS else total
+
+
+def _links(question: str, result: Result) -> Drawing:
+    """Write under each phrase what it links to."""
+    unused = {word["start"] for word in result["unused_words"]}
+
+    def reading(word: Any) -> tuple[str, list[str]]:
+        links = [link for link in result["links"] if link["start"] <= word.start < link["end"]]
+        colour = KINDS[links[-1]["kind"]] if links else UNUSED if word.start in unused else "none"
+        return colour, list(dict.fromkeys(map(_target, links)))
+
+    phrases = []
+    for (colour, targets), group in groupby(split_question(question), reading):
+        words = list(group)
+        phrase = element("span.tag", question[words[0].start : words[-1].end], style=f"background:{colour}")
+        phrases.append(element("span.linked", phrase, *(element("small", target) for target in targets)))
+    return element("div.flow", *phrases)
 
 
 def _target(link: Mapping[str, Any]) -> str:
     name = link["table"] if link["column"] is None else f"{link['table']}.{link['column']}"
     return str(name) if link["value"] is None else f"{name}: {link['value']}"
-
-
-def _table(columns: Sequence[str], rows: Sequence[Sequence[Any]], truncated: bool) -> str:
-    style = f"color:{INK};border:1px solid #e5e7eb;padding:3px 10px;text-align:left"
-
-    def row(cells: Sequence[Any], tag: str) -> str:
-        texts = ("NULL" if cell is None else escape(cell) for cell in cells)
-        return "<tr>" + "".join(f'<{tag} style="{style}">{text}</{tag}>' for text in texts) + "</tr>"
-
-    body = row(columns, "th") + "".join(row(cells, "td") for cells in rows[:SHOWN_ROWS])
-    more = f"The first {min(len(rows), SHOWN_ROWS)} rows." if truncated or len(rows) > SHOWN_ROWS else ""
-    return f'<table style="border-collapse:collapse">{body}</table><div style="color:{FAINT}">{more}</div>'

@@ -14,7 +14,7 @@ MAX_TITLE = 5  # rows
 TOP = 200  # rows that tell the table's width
 FIGURE = re.compile(r"\W*\d[\d\W]*")  # a number or a date
 PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d)?")  # which may name a column
-FORMULA = re.compile("'*[-=+@]")
+FORMULA = re.compile(r"'*\s*[-=+@]")
 
 Row = tuple[int, list[str]]  # a line's number, and its cells up to the last that is filled
 
