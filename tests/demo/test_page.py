@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -204,6 +205,16 @@ def test_sentences_are_text_that_stays_and_can_be_saved(page, tmp_path):
     assert saved(answer, "Save as text", tmp_path).read_text("utf-8").splitlines() == sentences
     page.wait_for_timeout(1000)  # in which new sentences would come
     assert answer.locator(".text").inner_text().split("\n") == sentences
+
+
+def test_a_sentence_is_rewritten_or_the_missing_parser_is_named(page):
+    answer = open_tab(page, "Sentences")
+    page.get_by_role("tab", name="From a sentence").click()
+    press(page, "Rewrite")
+    if find_spec("en_core_web_sm"):
+        expect(answer.locator(".text")).to_have_text(re.compile(r"^(.* cancel .* order\.\s*)+$"))
+    else:
+        expect(answer.get_by_role("alert")).to_contain_text("To rewrite, the machine that serves this page needs spaCy")
 
 
 def test_a_lexicon_acts_at_once_and_outlasts_a_reload(page):

@@ -12,9 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from latticework.demo import flat, kerm, lender, models, shadowgnn
+from latticework.demo import flat, iterative_expansion, kerm, lender, models, shadowgnn
 from latticework.demo.downloads import as_csv, as_workbook, table_downloads
-from tests.support.family import SHOP
+from tests.support.family import ROOT, SHOP, tiny_tree_model
 
 SECRET = "swordfish"
 NO_SETTINGS = ("", "", shadowgnn.DETECT, shadowgnn.DETECT, shadowgnn.DETECT)
@@ -107,6 +107,13 @@ def test_a_download_that_lacks_rows_says_how_many_there_are(upload, monkeypatch)
     monkeypatch.setattr(shadowgnn, "MAX_ROWS", 2)
     file = upload("pets.csv", "name,age\nRex,1\nTom,2\nKit,3\n")
     assert "only the first 2 rows of 3." in text_of(shadowgnn.ask("Show the names of all pets.", [file]))
+
+
+def test_a_rewritten_sentence_has_the_kept_words(monkeypatch):
+    monkeypatch.setattr(models, "_load", lambda task: tiny_tree_model())
+    tree = (ROOT / "examples/trees.conllu").read_text("utf-8").split("\n\n")[1]  # which needs no parser
+    sentences = text_of(iterative_expansion.rewrite_sentence(tree, "dog, in the garden", 2), "*[@class='text']")
+    assert all("dog" in sentence and sentence.endswith("in the garden.") for sentence in sentences.split("\n"))
 
 
 def test_a_path_is_never_opened_unless_it_is_an_upload(upload, private):

@@ -18,11 +18,15 @@ from latticework.drawings.markup import card, element, hint
 
 ABOUT = """\
 ## Write English sentences to a plan
-`tree-generation` grows sentences around your words. Your plan always holds, but the model is small, so read what it \
-writes: some sentences make no sense.
+`tree-generation` grows sentences around your words, or rewrites one of yours. Your plan always holds, but the model \
+is small, so read what it writes: some sentences make no sense.
 """
 KEYWORDS_HELP = "Words that must appear, with commas between them."
 TEMPLATE_HELP = "Words that stay, and slots such as `[nsubj]` (subject), `[dobj]` (object) or `[amod]` (adjective)."
+TEMPLATE = "[nsubj] likes [dobj] ."
+SENTENCE = "I want to cancel my order."
+SENTENCE_HELP = "You get others with its grammar and new words. They are variants in form, and may mean something else."
+KEEP_HELP = "Those that carry the meaning, with commas between them."
 MAX_SENTENCES = 10
 
 
@@ -30,16 +34,23 @@ def lay_out(page: gr.Blocks, opened: Trigger) -> None:
     gr.Markdown(ABOUT)
     with gr.Row():
         with gr.Column():
-            keywords = gr.Textbox("dog, garden", label="Keywords", info=KEYWORDS_HELP, max_lines=1)
-            template = gr.Textbox(
-                label="Template (optional)", info=TEMPLATE_HELP, placeholder="[nsubj] likes [dobj] .", max_lines=1
-            )
-            write = gr.Button("Write", variant="primary")
+            with gr.Tab("From keywords"):
+                keywords = gr.Textbox("dog, garden", label="Keywords", info=KEYWORDS_HELP, max_lines=1)
+                template = gr.Textbox(
+                    label="Template (optional)", info=TEMPLATE_HELP, placeholder=TEMPLATE, max_lines=1
+                )
+                write = gr.Button("Write", variant="primary")
+            with gr.Tab("From a sentence"):
+                sentence = gr.Textbox(SENTENCE, label="Sentence", info=SENTENCE_HELP, max_lines=1)
+                keep = gr.Textbox("cancel, order", label="Words to keep", info=KEEP_HELP, max_lines=1)
+                rewrite = gr.Button("Rewrite", variant="primary")
             number = gr.Slider(1, MAX_SENTENCES, value=5, step=1, label="How many")
         with gr.Column(scale=2):
             answer = answer_box("tree-generation")
     triggers = [opened, keywords.submit, template.submit, write.click]
     on(triggers, write_sentences, [keywords, template, number], answer, api_name="tree_generation")
+    triggers = [sentence.submit, keep.submit, rewrite.click]
+    on(triggers, rewrite_sentence, [sentence, keep, number], answer, api_name="rewrite")
 
 
 @showing_mistakes
@@ -47,6 +58,15 @@ def write_sentences(keywords: str, template: str, number: int = 5) -> Drawing:
     check_length("The template", template, MAX_LINE)
     grow = pipeline_of("tree-generation")
     return _sentences(grow(template, keywords=_words(keywords), num_return_sequences=int(number)))
+
+
+@showing_mistakes
+def rewrite_sentence(sentence: str, keep: str, number: int = 5) -> Drawing:
+    check_length("The sentence", sentence, MAX_LINE)
+    if not sentence.strip():
+        return card(hint("Type a sentence in English."))
+    grow = pipeline_of("tree-generation")
+    return _sentences(grow(rewrite=sentence, keep=_words(keep), num_return_sequences=int(number)))
 
 
 def _words(text: str) -> list[str]:
