@@ -109,6 +109,17 @@ def test_a_download_that_lacks_rows_says_how_many_there_are(upload, monkeypatch)
     assert "only the first 2 rows of 3." in text_of(shadowgnn.ask("Show the names of all pets.", [file]))
 
 
+@pytest.mark.parametrize(
+    ("title", "fact"),
+    [("An abbreviation", "yours: PO synonym of"), ("A term with a definition", "yours: Osprey defined as")],
+)
+def test_the_examples_show_the_glossary_at_work(rerank, title, fact):
+    if "defined as" in fact and not rerank.tokenizer.read_senses:
+        pytest.skip("this checkpoint reads no definitions")
+    ranking = kerm.rank(*kerm.EXAMPLES[title], kerm.GLOSSARY)
+    assert fact in text_of(ranking, "div/section[1]") and "yours" not in text_of(ranking, "div/section[2]")
+
+
 def test_a_rewritten_sentence_has_the_kept_words(monkeypatch):
     monkeypatch.setattr(models, "_load", lambda task: tiny_tree_model())
     tree = (ROOT / "examples/trees.conllu").read_text("utf-8").split("\n\n")[1]  # which needs no parser

@@ -27,8 +27,15 @@ The speed limit in the car park is 10 km/h.
 There is no limit on sick days.
 A purchase order may be for up to $5,000.
 Travel costs are refunded within two weeks."""
-EXAMPLES = {"An abbreviation": (QUERY, PASSAGES)}
-GLOSSARY = "PO, purchase order\nPTO, paid time off"
+RELEASES = """\
+The billing service is released every Monday.
+The mobile app is released on the first Friday of each month.
+The canteen opens at noon."""
+EXAMPLES = {"An abbreviation": (QUERY, PASSAGES), "A term with a definition": ("When is Osprey released?", RELEASES)}
+GLOSSARY = """\
+term, stands for, definition
+PO, purchase order, A request to buy from a supplier.
+Osprey, , The mobile app for our customers."""
 MAX_PASSAGES = 50
 
 
