@@ -41,7 +41,7 @@ class IterativeExpansionConfig(LatticeworkConfig):
     keys_to_ignore_at_inference: ClassVar = ["hidden_states", "log_probs", "rows", "upos_ids"]
     summary = "It is an Iterative Expansion model (Casas et al., 2020), which grows sentences with their trees."
     example = 'print(pipe(keywords=["garden"], max_words=10)[0]["generated_text"])'
-    credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet."
+    credit = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org) and Mozilla Common Voice."
 
     format_version: int = 2
     vocab_size: int = 6000

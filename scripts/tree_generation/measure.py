@@ -19,6 +19,7 @@ from latticework import IterativeExpansionPipeline
 from latticework.corpora.trees import sentences_of
 from latticework.io.files import read_lines
 from latticework.registry import TREE_GENERATION
+from latticework.structures.tree.treebank import to_text
 from latticework.structures.tree.trees import Node, Sentence, lift, to_plan
 from latticework.training.iterative_expansion import IterativeExpansionTask
 from latticework.training.run import hold_out, run_training, starting_point
@@ -67,7 +68,7 @@ def free(
 
 @app.command()
 def words(
-    samples: Samples = 1000,
+    samples: Samples = 500,
     seed: int = 0,
     best_of: Annotated[int | None, typer.Option(help="In place of the checkpoint's.")] = None,
     shown: int = 20,
@@ -82,7 +83,7 @@ def words(
 
 @app.command()
 def pairs(
-    samples: Samples = 1000, split: str = "test", temperature: Temperature = None, model: Path | None = None
+    samples: Samples = 500, split: str = "test", temperature: Temperature = None, model: Path | None = None
 ) -> None:
     """Sentences around two content words of a Tatoeba sentence, with `best_of=1`."""
     draw, found = random.Random(0), (content_words(line.partition(" ")[2]) for line in lines(f"simple/tatoeba.{split}"))
@@ -91,24 +92,27 @@ def pairs(
 
 
 @app.command()
-def agreement(samples: Annotated[int, typer.Option(help="For each template.")] = 10, model: Path | None = None) -> None:
+def agreement(
+    samples: Annotated[int, typer.Option(help="For each template.")] = 5,
+    singular: Annotated[bool, typer.Option(help="In place of plural subjects.")] = False,
+    model: Path | None = None,
+) -> None:
     """The verb's number in 20 templates whose subject stands before a phrase, at the defaults."""
     grow = TREE_GENERATION.load(model, num_return_sequences=samples, seed=0)
-    for subject, ending in (("plural", "s"), ("singular", "")):
-        templates = [
-            f"The {noun}{ending} {PHRASES[index % len(PHRASES)]} [root] [acomp] ."
-            for index, noun in enumerate(NOUNS.split())
-        ]
-        roots = (
-            word.form for results in grow(templates) for tree in trees_of(results) for word in tree if not word.head
-        )
-        numbers = Counter(map(number_of, roots))
-        share = numbers[subject] / (numbers["plural"] + numbers["singular"])
-        print(f"{subject} subjects: {share:.1%} of the verbs that show their number agree; {dict(numbers)}")
+    number, ending = ("singular", "") if singular else ("plural", "s")
+    templates = [
+        f"The {noun}{ending} {PHRASES[index % len(PHRASES)]} [root] [acomp] ."
+        for index, noun in enumerate(NOUNS.split())
+    ]
+    trees = [tree for results in grow(templates) for tree in trees_of(results)]
+    verbs = Counter(word.form for tree in trees for word in tree if not word.head)
+    numbers = Counter(map(number_of, verbs.elements()))
+    print(*map(to_text, trees[::samples]), dict(verbs), dict(numbers), sep="\n")
+    print(f"{numbers[number] / (numbers['plural'] + numbers['singular']):.1%} of the verbs that show a number agree")
 
 
 @app.command()
-def templates(samples: Samples = 200, model: Path | None = None) -> None:
+def templates(samples: Samples = 100, model: Path | None = None) -> None:
     """How often a template made from a parsed sentence gets that sentence's tree back."""
     grow = TREE_GENERATION.load(model, best_of=1, seed=0)
     draw, sentences = (
@@ -124,7 +128,7 @@ def templates(samples: Samples = 200, model: Path | None = None) -> None:
 
 
 @app.command()
-def passes(samples: Samples = 200, model: Path | None = None) -> None:
+def passes(samples: Samples = 100, model: Path | None = None) -> None:
     """Passes of the network for each word, and perplexity, by length and by rounds a level."""
     grow, judge = TREE_GENERATION.load(model, num_return_sequences=samples, seed=0), Judge()
     for least, most in LENGTHS:
@@ -136,7 +140,7 @@ def passes(samples: Samples = 200, model: Path | None = None) -> None:
 
 
 @app.command()
-def language(samples: Samples = 300, epochs: int = 3, model: Path | None = None) -> None:
+def language(samples: Samples = 150, epochs: int = 2, model: Path | None = None) -> None:
     """Fine-tune on 400 Chinese sentences, and compare the rates of their commonest words with the samples'."""
     task = IterativeExpansionTask()
     data = task.read(corpus_folder("trees") / "ud/zh_gsdsimp-ud-dev.conllu.gz").select(range(FOREIGN_SENTENCES))

@@ -1,4 +1,4 @@
-"""The recipe of the shipped `tree-generation` checkpoint."""
+"""The recipe of `tree-generation`, from scratch or as a further stage of a checkpoint."""
 
 import gc
 import random
@@ -26,6 +26,7 @@ from scripts.tree_generation.vocabulary import untrained, with_new_words
 
 BATCH_SIZE = 160  # Muon's step takes as long as 20 sentences do
 DEFAULTS = {"default_temperature": 0.95, "default_best_of": 16, "num_template_trees": 16}
+CREDITS = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet."
 EASY_LABELS = {"punct", "det", "aux", "neg"}
 EASY_SHARE = 0.3  # of the passes that ask for nothing else, this many are trained on
 OVERSAMPLING, LEAST_RATE = 10, 0.04  # a piece joins a batch's softmax so much oftener than it is a label, and at least
@@ -95,7 +96,7 @@ def main(
 
     def start() -> IterativeExpansionPipeline:
         grow = untrained(corpus) if origin is None else with_new_words(task.member.load(origin, device="cpu"), corpus)
-        grow.model.config.update(DEFAULTS)
+        grow.model.config.update({**DEFAULTS, "credits": CREDITS})
         return grow
 
     settings: dict[str, Any] = {"bf16": bf16, "learning_rate": learning_rate, "seed": seed}

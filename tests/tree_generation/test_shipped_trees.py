@@ -9,6 +9,7 @@ from transformers import pipeline
 from latticework.corpora.trees import read_trees, sentences_of
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion
+from scripts.tree_generation.sentence_quality import Judge
 from tests.support.family import TREES, tiny_tree_model
 
 
@@ -25,10 +26,22 @@ def test_sentences_begin_with_a_capital_and_end_with_a_sign(grow):
 def test_keywords_land_in_any_order_and_place(grow):
     rows = [
         [word["form"] for word in one["tree"]]
-        for one in grow(keywords=["dog", "garden"], num_return_sequences=40, seed=0)
+        for one in grow(keywords=["dog", "garden"], num_return_sequences=40, seed=0, best_of=1)
     ]
     assert {row.index("dog") < row.index("garden") for row in rows} == {True, False}
     assert len({row.index("dog") for row in rows}) > 3
+
+
+def test_the_perplexity_of_free_samples_stays_near_the_documented_one(grow):
+    assert Judge().perplexity([result["generated_text"] for result in grow(num_return_sequences=60, seed=0)]) < 65
+
+
+def test_a_template_gets_its_subject_and_a_verb_that_agrees(grow):
+    for result in grow("The keys [prep] are [acomp] .", 2, seed=0, best_of=1):
+        assert result["tree"][1]["deprel"] == "nsubj"
+    for result in grow("The dogs [prep] [root] [acomp] .", 3, seed=0):
+        [verb] = [word["form"] for word in result["tree"] if word["head"] == 0]
+        assert not verb.endswith("s")
 
 
 def test_real_sentences_are_likelier_than_their_words_shuffled_over_the_tree(grow):
@@ -46,7 +59,7 @@ def test_real_sentences_are_likelier_than_their_words_shuffled_over_the_tree(gro
 
 @pytest.mark.parametrize("options", [{}, {"num_redraws": 2}, {"keywords": ["Zürich"]}, {"temperature": 2}], ids=str)
 def test_a_samples_log_prob_is_its_score(grow, options):
-    results = grow(num_return_sequences=30, seed=0, **options)
+    results = grow(num_return_sequences=30, seed=0, best_of=1, **options)
     scores = grow.score("".join(one["conllu"] for one in results))
     assert [one["log_prob"] for one in results] == pytest.approx([one["log_prob"] for one in scores], abs=2e-3)
 
