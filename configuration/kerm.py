@@ -26,7 +26,7 @@ class KermConfig(LatticeworkConfig):
             repository and the commit to fetch them from, and the SHA-256 of its `model.safetensors`.
         fetch_vocabulary: Whether `tokenizer.json` comes from there too.
         injector_layers: The backbone's layers that take in knowledge. The paper's are `[-3, -2, -1]`, but what enters
-            the last layer's feed-forward block can no longer reach `[CLS]`.
+            the last layer's feed-forward block reaches `[CLS]` only with `read_senses`.
         num_rounds: Rounds of the Graph Meta Network in each of them.
         num_entities, num_relations: If not 0, the built-in graph's have vectors of their own, as in the paper.
             Otherwise every vector is derived from a name, and so a graph may be swapped after training.

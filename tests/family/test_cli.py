@@ -138,6 +138,8 @@ def test_passage_rerank_prints_the_ranking_with_its_paths(run):
     assert error is None
     assert PASSAGES[1] in output.splitlines()[0]
     assert output.splitlines()[1].strip() == "PO -synonym_of-> purchase order"
+    output, error = run("passage-rerank", "PTO limit", "--knowledge", GLOSSARY, "--expand-query")
+    assert (output, error) == ("PTO limit paid time off\n", None)
 
 
 @pytest.mark.parametrize(
