@@ -82,6 +82,11 @@ def gsd(split: str) -> list[Sentence]:
     return read(f"uner_gsd/zh_gsdsimp-ud-{split}.iob2.gz") + read(f"uner_gsd/zh_gsd-ud-{split}.iob2.gz")
 
 
+def gsd_train() -> list[Sentence]:
+    """One script is enough, as the model reads both alike. In the other, some sentences have shifted labels."""
+    return read("uner_gsd/zh_gsd-ud-train.iob2.gz")
+
+
 def written(name: str) -> list[Sentence]:
     """Read model-written sentences, in which an entity stands as `[name|initial]`."""
     sentences = []

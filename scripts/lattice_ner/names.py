@@ -117,11 +117,11 @@ def names_to_swap_in() -> dict[str, list[str]]:
     names = [(word, "PER") for word in people] + well_known() * 2
     for name, count in {"china_divisions": 5000, "company_short_names": 2000, "finre_companies": 1500}.items():
         names += draw.sample(listed(name), count)
-    return _by_label(names)
+    return by_label(names)
 
 
-def _by_label(names: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    by_label = defaultdict(list)
+def by_label(names: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    words = defaultdict(list)
     for word, label in names:
-        by_label[label].append(word)
-    return dict(by_label)
+        words[label].append(word)
+    return dict(words)

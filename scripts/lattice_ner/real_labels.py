@@ -25,14 +25,14 @@ def strip() -> None:
         records = _read(corpus_folder("ner") / f"modern/real.{split}.jsonl.gz")
         _write(
             DATA / f"real.{split}.labels.jsonl.gz",
-            ({"hash": _hash(record.pop("text"))} | record for record in records),
+            ({"hash": hash_of(record.pop("text"))} | record for record in records),
         )
 
 
 @app.command()
 def restore(sources: list[Path]) -> None:
     """Rebuild `modern/real.*` among the corpora, from files of one sentence a line."""
-    texts = {_hash(line): line for source in sources for line in read_lines(source)}
+    texts = {hash_of(line): line for source in sources for line in read_lines(source)}
     for split in SPLITS:
         path = corpus_folder("ner") / f"modern/real.{split}.jsonl.gz"
         if path.exists():
@@ -43,7 +43,7 @@ def restore(sources: list[Path]) -> None:
         print(f"{split}: found {len(found):,} of {len(labels):,} sentences")
 
 
-def _hash(text: str) -> str:
+def hash_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

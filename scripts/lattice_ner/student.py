@@ -20,7 +20,7 @@ from latticework.training.flat import FlatTask
 from latticework.training.flat_augmentation import Augmenter, Rates
 from latticework.training.flat_models import transplant
 from latticework.training.task import TrainingData
-from scripts.lattice_ner import corpora
+from scripts.lattice_ner import corpora, wikipedia
 from scripts.lattice_ner.corpora import CONVENTIONS, LABELS, ON_REQUEST, Example, examples
 from scripts.lattice_ner.names import names_to_swap_in, with_names
 from scripts.lattice_ner.scoring import f1
@@ -34,6 +34,8 @@ SPACE_BY_LATIN = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[!-~])|(?<=[!-~]) (?=[\u4e
 SELDOM_REPEATED = Rates(swap=0.08, respace=0.04, latin=0.005, lexicon=0.12)
 REPEATED = Rates(swap=0.2, respace=0.05, latin=0.01, lexicon=0.25)
 OFTEN_REPEATED = Rates(swap=0.5, respace=0.15, latin=0.01, lexicon=0.25)
+# A hint at a name that GSD leaves unmarked would teach the model to doubt hints.
+NEVER_HINTED = Rates(swap=0.35, respace=0.02, latin=0.005, lexicon=0)
 
 Mix = list[tuple[Example, Rates]]
 
@@ -91,12 +93,15 @@ def mix(taught: Sequence[Sentence], repeats: Mapping[str, float], seed: int, **c
         "gsd as default": (examples(corpora.gsd("train"), "default", ON_REQUEST), REPEATED),
         "others": (corpora.other_corpora(), SELDOM_REPEATED),
         "hinted": (corpora.hinted_corpora(seed), SELDOM_REPEATED),
+        "gsd without hints": (examples(corpora.gsd_train(), unmarked=ON_REQUEST), NEVER_HINTED),
+        "wikipedia as gsd": (examples(wikipedia.as_in_gsd(wikipedia.labelled()), unmarked=ON_REQUEST), REPEATED),
+        "real as gsd": (examples(wikipedia.as_in_gsd(corpora.real().train)), REPEATED),
     }
     epoch = []
     for name, (part, rates) in parts.items():
         whole, share = divmod(repeats.get(name, 0), 1)
         drawn = part * int(whole) + draw.sample(part, int(share * len(part)))
-        rates = replace(rates, **changed_rates)
+        rates = rates if rates is NEVER_HINTED else replace(rates, **changed_rates)
         epoch += [(example, rates) for example in drawn]
         print(f"{name}: {sum(len(example.text) for example in drawn):,} characters", flush=True)
     return epoch
@@ -155,7 +160,8 @@ class StudentTask(FlatTask):
 
     def prepare(self, pipeline: FlatPipeline, train: Dataset) -> TrainingData:
         gold = corpora.real().train + corpora.work().train + corpora.msra().train + corpora.written("sentences.txt")
-        augmenter = Augmenter(gold, pipeline.tokenizer, self.rates, names_to_swap_in())
+        names = {label: [*words, *self.extra_names.get(label, ())] for label, words in names_to_swap_in().items()}
+        augmenter = Augmenter(gold, pipeline.tokenizer, self.rates, names)
 
         lengths = [len(example.text) for example, _ in self.epoch]
         return TrainingData(VariedExamples(self.epoch, augmenter), lengths, FewShapesCollator(pipeline.tokenizer))

@@ -12,7 +12,7 @@ from latticework.corpora.ner import Sentence
 from latticework.registry import LATTICE_NER
 from latticework.training.run import run_training
 from scripts.common.shipping import ship
-from scripts.lattice_ner import corpora, labelling, student
+from scripts.lattice_ner import corpora, labelling, student, wikipedia
 from scripts.lattice_ner.base import train_base
 from scripts.lattice_ner.names import with_names
 from scripts.lattice_ner.teacher import train_teacher
@@ -23,6 +23,7 @@ class Stage(NamedTuple):
     repeats: Mapping[str, float]  # how often an epoch holds each part of `student.mix`
     rates: Mapping[str, float]  # of augmentation, where they differ from the mix's own
     arguments: Mapping[str, Any]  # of `TrainingArguments`
+    extra_names: Callable[[], Mapping[str, list[str]]] = dict  # to swap in, beside those of every stage
 
 
 BASE_MINUTES, TEACHER_MINUTES, LABELLING_MINUTES = 120, 21, 23
@@ -57,15 +58,42 @@ FINISHING = Stage(
     rates={"lexicon": 0.25},
     arguments={"seed": 1, "learning_rate": 5e-4, "eval_strategy": "no", "save_strategy": "no"},
 )
+# Wikipedia, with enough of all else that nothing is forgotten.
+ENCYCLOPEDIA = Stage(
+    minutes=12,
+    repeats={
+        "wikipedia as gsd": 4,
+        "gsd without hints": 2,
+        "real as gsd": 0.8,
+        "work": 3,
+        "msra with names": 0.7,
+        "msra without": 0.15,
+        "hinted": 0.1,
+    },
+    rates={"lexicon": 0.3},
+    arguments={"seed": 2, "learning_rate": 4e-4, "num_train_epochs": 1, "eval_strategy": "no", "save_strategy": "no"},
+    extra_names=wikipedia.names_to_swap_in,
+)
+ENCYCLOPEDIA_SHARE = 0.65  # of the result's weights. The rest are those before that stage, which do better on MSRA
 
 
 def train_student(
     start: Callable[[], FlatPipeline], taught: list[Sentence], stage: Stage, output: Path, scale: float, bf16: bool
 ) -> None:
-    task = student.StudentTask(epoch=student.mix(taught, stage.repeats, stage.arguments["seed"], **stage.rates))
+    epoch = student.mix(taught, stage.repeats, stage.arguments["seed"], **stage.rates)
+    task = student.StudentTask(epoch=epoch, extra_names=stage.extra_names())
     arguments = {"num_train_epochs": 100, "per_device_train_batch_size": BATCH_SIZE, "bf16": bf16, **stage.arguments}
     dev = student.held_out()  # it also stands in for the training data, which the task has
     run_training(task, start, dev, dev, output, scale * stage.minutes, resume=True, **arguments)
+
+
+def average(before: Path, after: Path, output: Path) -> None:
+    """Save weights that lie between a stage's start and its end."""
+    pipeline = _load(before)
+    trained = _load(after).model.state_dict()
+    for name, weight in pipeline.model.state_dict().items():
+        weight.lerp_(trained[name], ENCYCLOPEDIA_SHARE)
+    pipeline.save_pretrained(output)
 
 
 def main(
@@ -77,10 +105,11 @@ def main(
 ) -> None:
     """Train the shipped lattice-ner checkpoint."""
     logging.disable_progress_bar()
-    minutes = BASE_MINUTES * (base is None) + TEACHER_MINUTES + LABELLING_MINUTES
-    scale = max_minutes / (minutes + DISTILLING.minutes + FINISHING.minutes) if max_minutes else 1.0
-    teacher, labels, distilled, finished = (
-        output / name for name in ("teacher", "taught.jsonl", "student", "finished")
+    minutes: float = BASE_MINUTES * (base is None) + TEACHER_MINUTES + LABELLING_MINUTES
+    minutes += DISTILLING.minutes + FINISHING.minutes + ENCYCLOPEDIA.minutes
+    scale = max_minutes / minutes if max_minutes else 1.0
+    teacher, labels, distilled, finished, encyclopedia, averaged = (
+        output / name for name in ("teacher", "taught.jsonl", "student", "finished", "encyclopedia", "averaged")
     )
     first = base or output / "base"
 
@@ -97,8 +126,11 @@ def main(
         train_student(lambda: student.grown(_load(first), taught + gold), taught, DISTILLING, distilled, scale, bf16)
     if not _is_done(finished):
         train_student(lambda: _load(distilled), taught, FINISHING, finished, scale, bf16)
+    if not _is_done(encyclopedia):
+        train_student(lambda: _load(finished), [], ENCYCLOPEDIA, encyclopedia, scale, bf16)
+    average(finished, encyclopedia, averaged)
     if install:
-        ship(LATTICE_NER, finished)
+        ship(LATTICE_NER, averaged)
 
 
 def _is_done(stage: Path) -> bool:
