@@ -98,8 +98,8 @@ def test_checkpoints_are_small_and_load_in_single_precision(ner):
     ("name", "least"),
     [
         ("msra/test.char.bmes.gz", 91),
-        ("uner_gsd/zh_gsdsimp-ud-test.iob2.gz", 73),
-        ("uner_gsd/zh_gsd-ud-test.iob2.gz", 73),
+        ("uner_gsd/zh_gsdsimp-ud-test.iob2.gz", 75),
+        ("uner_gsd/zh_gsd-ud-test.iob2.gz", 75),
         ("modern/real.dev.jsonl.gz", 83),
         ("modern/work.dev.jsonl.gz", 84),
     ],
