@@ -118,7 +118,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
             for row, request in enumerate(batch):
                 if output.gaps is not None:
                     request.gaps = output.gaps[row, : request.reading.scope.length].tolist()
-                request.candidates = weigh(found[row], request.reading, request.gaps)
+                request.candidates = weigh(found[row], request.reading, request.gaps, output.usage[row].tolist())
         return requests
 
     def postprocess(self, request: SqlRequest) -> dict[str, Any]:  # type: ignore[override]

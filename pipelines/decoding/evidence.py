@@ -4,21 +4,24 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from latticework.pipelines.decoding.flaws import flaws
 from latticework.pipelines.decoding.oddities import loose_columns, repeated_rows, split_groups, summed_dates
 from latticework.pipelines.decoding.search import Parse
 from latticework.sql.constructs.statement import Statement
 from latticework.sql.dialects import write_sql
-from latticework.sql.grammar import nodes_of
+from latticework.sql.grammar import cells_of, nodes_of
 from latticework.sql.tree import Literal, Value
-from latticework.structures.database.schema import Cell, Column
+from latticework.structures.database.schema import Cell, Column, Node
 from latticework.tokenization.linking.links import Link, Question
 from latticework.tokenization.linking.literals import column_of, doubt, fill_values, literals_of, substitution, words_of
 from latticework.tokenization.linking.reading import Reading
 
 BEFORE_VALUES = {"from", "in", "at", "named", "called", "titled"}  # what follows is a value, unless the schema has it
 PHRASE_ENDS = {"", "and", "or", "who", "with", "that", *".,;?!"}
-_QUERY_WORDS = "total order general average common stock alphabetical ascending descending most least number list find"
-QUERY_WORDS = set(_QUERY_WORDS.split())  # they shape a query, and are no values
+_SHAPING_WORDS = (
+    "total order general average common stock alphabetical ascending descending most least number list find"
+)
+SHAPING_WORDS = set(_SHAPING_WORDS.split())  # they shape a query, and are no values
 TINY = 1e-4  # keeps log-odds finite
 
 
@@ -29,7 +32,7 @@ class Candidate:
     links: list[Link]  # those that the query bears out
     values: dict[Link, Value | None]  # of the links to cells
     unused: list[int]  # words that look like values, yet play no part in the query
-    remarks: list[str]  # on its literals
+    remarks: list[str]
     evidence: dict[str, float]
     answerable: float
 
@@ -42,11 +45,14 @@ class Candidate:
         return chance if "answerable" in calibration else self.answerable * chance
 
 
-def weigh(parses: Sequence[Parse], reading: Reading, gaps: Sequence[float] = ()) -> list[Candidate]:
+def weigh(
+    parses: Sequence[Parse], reading: Reading, gaps: Sequence[float] = (), usage: Sequence[float] = ()
+) -> list[Candidate]:
     """Make a candidate of each distinct query. Parses that give the same SQL share their probability.
 
     Args:
         gaps: For each word, the network's logit that it asks for what the database lacks.
+        usage: For each node and cell that was read, its logit that the query needs it.
     """
     question = reading.question
     statements: dict[str, Statement] = {}
@@ -58,10 +64,12 @@ def weigh(parses: Sequence[Parse], reading: Reading, gaps: Sequence[float] = ())
         probabilities[sql] = probabilities.get(sql, 1e-300) + math.exp(log_probability)
     answerable, value_words = parses[0].answerable, _value_words(question)
     shared = {"bias": 1.0, "answerable": _log_odds(max(answerable, TINY)), "gap": max([math.log(TINY), *gaps])}
+    needed = dict(zip(reading.targets, usage, strict=False))
     candidates = []
     for sql, probability in probabilities.items():
         candidate = _candidate(statements[sql], sql, answerable, reading, value_words)
         candidate.evidence |= shared | {"log_odds": _log_odds(probability), "log_probability": math.log(probability)}
+        candidate.evidence["unneeded_nodes"] = _surprise(candidate.statement, needed)
         candidates.append(candidate)
     return candidates
 
@@ -81,6 +89,7 @@ def _candidate(
     doubts = [remark for literal in literals if (remark := doubt(*literal, question))]
     substitutions = [remark for literal in literals if (remark := substitution(*literal, question))]
     repeats = list(dict.fromkeys(repeated_rows(statement, schema)))
+    flawed = flaws(statement, question)
     named = {link.first for link in question.links if link.match == "exact"}
     defined = {link.first for link in question.links if link.match == "exact" and link.node in schema.formulas}
     linked = {link.node for link in question.links if link.match != "in range"}
@@ -98,10 +107,11 @@ def _candidate(
         "summed_dates": summed_dates(statement, schema),
         "loose_columns": loose_columns(statement, schema),
         "split_groups": split_groups(statement, question.database),
+        "flaws": len(flawed),
         "doubtful_values": len(doubts),
         "repeated_values": len(spans) - len({words[0] for words, _, _ in spans}),
     }
-    remarks = doubts + substitutions + repeats
+    remarks = flawed + doubts + substitutions + repeats
     return Candidate(statement, sql, [*links, *values], values, unused, remarks, dict(evidence), answerable)
 
 
@@ -111,6 +121,12 @@ def _words(literal: Literal, reading: Reading) -> Sequence[int]:
         return words_of(literal, reading.question)
     strengths = reading.cell_links.matches.get(literal.source, {})
     return sorted(word for word, strength in strengths.items() if strength == max(strengths.values()))
+
+
+def _surprise(statement: Statement, needed: Mapping[Node | Cell, float]) -> float:
+    """Return the negative log-probability, by the encoder's own guess, that the query needs all that it names."""
+    used = nodes_of(statement, with_keys=False) | cells_of(statement)
+    return math.fsum(math.log1p(math.exp(-max(logit, -30))) for node, logit in needed.items() if node in used)
 
 
 def _log_odds(probability: float) -> float:
@@ -126,12 +142,12 @@ def _value_words(question: Question) -> list[int]:
 
     def is_value(index: int) -> bool:
         if index in cells or not linked:
-            return texts[index] not in QUERY_WORDS
+            return texts[index] not in SHAPING_WORDS
         if index in question.numbers:
             return question.numbers[index].value != 1  # as in "top 1" or "the first", which need no literal
         if question.words[index].shape != "lower case" and not is_shouted:
             return True
         is_object = index > 0 and texts[index - 1] in BEFORE_VALUES and texts[index + 1] in PHRASE_ENDS
-        return is_object and index not in linked and texts[index] not in QUERY_WORDS
+        return is_object and index not in linked and texts[index] not in SHAPING_WORDS
 
     return [index for index in range(len(question.words)) if question.is_content(index) and is_value(index)]
