@@ -26,6 +26,7 @@ from latticework.tokenization.linking.literals import fill_values
 from latticework.training.run import run_training
 from latticework.training.shadowgnn import ShadowGnnTask, accuracy, requests_of
 from latticework.training.shadowgnn_models import grow_shadowgnn, new_shadowgnn
+from scripts.text2sql import bird as bird_set
 from scripts.text2sql import business as business_set
 from scripts.text2sql.business import Example
 from scripts.text2sql.spider import read_split, train_and_held_out
@@ -95,8 +96,33 @@ def business(model: Path | None = None, held_out: bool = False, answers: Path | 
     for kind in sorted({example["kind"] for example in answerable}):
         _report(f"  {kind}", [example for example in answerable if example["kind"] == kind])
     print(f"failed to run: {sum(example['failed'] for example in judged)}")
-    if answers:
-        answers.write_text("".join(f"{json.dumps(example)}\n" for example in judged), encoding="utf-8")
+    _write(judged, answers)
+
+
+@app.command()
+def bird(model: Path | None = None, answers: Path | None = None) -> None:
+    """BIRD's questions on two databases that training leaves out, without their evidence, by the business set's rule."""
+    logging.disable_progress_bar()
+    judged = _judged(TEXT2SQL.load(model), list(filter(_has_rows, bird_set.held_out_examples())), False)
+    confident = [example for example in judged if example["sql"] and example["score"] >= CONFIDENT]
+    _report("all", judged)
+    _report("answered", [example for example in judged if example["sql"]])
+    _report(f"scoring {CONFIDENT} or more", confident)
+    _write(judged, answers)
+
+
+def _has_rows(example: Example) -> bool:
+    source = business_set.opened(example["database"], False).source
+    assert source is not None
+    try:
+        return bool(source.run(example["query"], 1, 10).rows)
+    except ValueError:
+        return False
+
+
+def _write(judged: list[Example], path: Path | None) -> None:
+    if path:
+        path.write_text("".join(f"{json.dumps(example)}\n" for example in judged), encoding="utf-8")
 
 
 def _judged(sql: ShadowGnnPipeline, examples: list[Example], with_definitions: bool) -> list[Example]:

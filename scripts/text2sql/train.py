@@ -15,7 +15,7 @@ from latticework.training.run import run_training
 from latticework.training.shadowgnn import ROOMS, WITHHOLDING, ShadowGnnTask, prepare_encoder
 from latticework.training.shadowgnn_models import grow_shadowgnn, new_shadowgnn
 from latticework.training.task import TrainingData
-from scripts.text2sql import business, spider
+from scripts.text2sql import bird, business, spider
 from scripts.text2sql.variation import Variation
 
 SPIDER_REPEATS = 3  # in an epoch; with fewer, the business questions crowd out its kinds of query
@@ -57,11 +57,11 @@ def main(
     learning_rate: float = 1e-3,
     bf16: Annotated[bool, typer.Option(help="Mixed precision, for a CPU or GPU that has it.")] = False,
 ) -> None:
-    """Train a text2sql checkpoint on the business questions and Spider. `scripts.text2sql.calibrate` finishes it."""
+    """Train a text2sql checkpoint on the business questions, Spider and BIRD. `calibrate` finishes it."""
     logging.disable_progress_bar()
     task = Recipe()
     train, held_out = business.train_and_held_out()
-    train += SPIDER_REPEATS * spider.training_examples()
+    train += SPIDER_REPEATS * spider.training_examples() + bird.training_examples()
     sample = [example for example in held_out if example["query"] and example["wording"] != "other"][::10]
     settings: dict[str, Any] = {"num_train_epochs": 100, "per_device_train_batch_size": 32, "bf16": bf16}
     settings |= {"learning_rate": learning_rate, "ignore_data_skip": True}

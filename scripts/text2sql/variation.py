@@ -61,6 +61,8 @@ class Variation:
         if example["kind"] == "spider":
             database = _described(path) if random.random() < DESCRIBED else as_database(path)
             question = self.rewordings[question] if random.random() < REWORDED else question
+        elif example["kind"] == "bird":
+            database = opened(path, False)
         else:
             database = opened(path, example["defined"] or random.random() < WITH_DEFINITIONS)
             if random.random() < FLAGS:
