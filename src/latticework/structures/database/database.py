@@ -18,7 +18,7 @@ from latticework.structures.database.cell_dates import epochs_as_dates
 from latticework.structures.database.cell_formats import Formats
 from latticework.structures.database.cells import CellIndex
 from latticework.structures.database.description import describe
-from latticework.structures.database.keys import infer_keys
+from latticework.structures.database.keys import infer_keys, with_own_column_first
 from latticework.structures.database.names import NameIndex
 from latticework.structures.database.parsing import exp
 from latticework.structures.database.schema import Column, Key, Node, Schema, Table, table_of
@@ -105,6 +105,7 @@ class Database:
         keys = [Key((names.column(column),), (names.column(target),)) for column, target in defined.foreign_keys]
         keys += names.declared_keys()
         keys = [key for key in dict.fromkeys(keys) if all(c in schema.types for c in (*key.columns, *key.targets))]
+        keys = with_own_column_first(keys)
         schema = replace(schema, keys=keys + infer_keys(replace(schema, keys=keys), samples))
         self.schema = with_formulas(schema, defined.computed, defined.metrics, self.dialect)
         self.cells = CellIndex(samples, schema.types)

@@ -1,6 +1,6 @@
-"""Finds the foreign keys that a database does not declare, from names and values."""
+"""Completes a schema's foreign keys: finds those that it does not declare, from names and values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -12,6 +12,16 @@ from latticework.text.words import split_name, stem
 
 KEY_WORDS = {stem(word) for word in ("id", "key", "code", "no", "num", "number", "nr", "ref", "uid", "uuid", "fk")}
 PREFIXES = {"tbl", "dim", "fact", "ref", "t"}
+
+
+def with_own_column_first(keys: list[Key]) -> list[Key]:
+    """The grammar knows a key by its first column, so that must not be one which keys share, such as a tenant's id."""
+    uses = Counter(column for key in keys for column in key.columns)
+    reordered = []
+    for key in keys:
+        pairs = sorted(zip(*key, strict=True), key=lambda pair: uses[pair[0]])
+        reordered.append(Key(*zip(*pairs, strict=True)))
+    return reordered
 
 
 def infer_keys(schema: Schema, samples: Mapping[Column, Sample]) -> list[Key]:
