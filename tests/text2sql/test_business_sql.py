@@ -199,6 +199,29 @@ def test_namesakes_are_told_apart_by_keys(tmp_path):
     assert rows_of(write_sql(round_trip("never", query, database), database.schema), database) == [["Ann"]]
 
 
+TENANTS = """
+    CREATE TABLE ports (tenant INT, port_id INT, name TEXT, PRIMARY KEY (tenant, port_id));
+    CREATE TABLE legs (tenant INT, port_id INT, destination INT, tons INT,
+        FOREIGN KEY (tenant, port_id) REFERENCES ports, FOREIGN KEY (tenant, destination) REFERENCES ports);
+    INSERT INTO ports VALUES (1, 1, 'Oslo'), (1, 2, 'Cork'), (2, 1, 'Cork'), (2, 2, 'Oslo');
+    INSERT INTO legs VALUES (1, 1, 2, 10), (2, 1, 2, 200);
+"""
+
+
+@pytest.mark.parametrize(
+    ("join", "tons"),
+    [
+        ("ON p.tenant = l.tenant AND p.port_id = l.port_id", 10),
+        ("ON p.tenant = l.tenant AND p.port_id = l.destination", 200),
+        ("USING (tenant, port_id)", 10),
+    ],
+)
+def test_keys_that_begin_with_the_same_column_are_told_apart(tmp_path, join, tons):
+    database = database_of(TENANTS, tmp_path)
+    query = f"SELECT sum(tons) FROM legs l JOIN ports p {join} WHERE name = 'Oslo'"
+    assert rows_of(write_sql(round_trip("tons of Oslo", query, database), database.schema), database) == [[tons]]
+
+
 def test_an_explanation_says_what_is_computed(lender):
     query = f"""SELECT b.name, sum(l.principal) {BORROWED} WHERE l.issued_on BETWEEN '2024-10-01' AND '2024-12-31'
         GROUP BY b.name ORDER BY 2 DESC LIMIT 3"""

@@ -86,12 +86,15 @@ def read_query(node: exp.Expr, reader: Reader, partition: exp.Expr | None = None
 def read_rows(node: exp.Select, reader: Reader) -> Query:
     """Read FROM and WHERE into a query, and its tables into the reader."""
     joins = node.args.get("joins", [])
-    for clause in (node.args["from_"], *joins):
-        reader.add_table(clause.this)
     sides = {join.side for join in joins}
-    if sides - {"", "LEFT"} or any(join.args.get("using") or join.args.get("method") for join in joins):
-        raise OutsideGrammarError("the grammar has only inner and left joins, with ON")
-    clauses = [*(join.args.get("on") for join in joins), node.args["where"].this if node.args.get("where") else None]
+    if sides - {"", "LEFT"} or any(join.method for join in joins):
+        raise OutsideGrammarError("the grammar has only inner and left joins, with ON or USING")
+    reader.add_table(node.args["from_"].this)
+    clauses = []
+    for join in joins:
+        clauses += [join.args.get("on"), *(_using(name, join, reader) for name in join.args.get("using") or ())]
+        reader.add_table(join.this)
+    clauses.append(node.args["where"].this if node.args.get("where") else None)
     tests = [test for clause in clauses if clause and clause != exp.true() for test in operands_of(clause, exp.And)]
     tests = [test for test in tests if not _take_via(test, reader)]
     query = Query(occurrences=list(reader.occurrences.values()), join="outer" if "LEFT" in sides else "inner")
@@ -107,6 +110,14 @@ def read_rows(node: exp.Select, reader: Reader) -> Query:
         raise OutsideGrammarError("the grammar has no join without a key")
     query.where = chain("and", filters)
     return query
+
+
+def _using(name: exp.Expr, join: exp.Join, reader: Reader) -> exp.Expr:
+    """Return the ON that a column of USING stands for. The reader holds the tables before the join."""
+    earlier = reader.find(exp.column(name.name))
+    if earlier is None or (join.parent is not None and join.parent.is_star):  # `*` would list the column only once
+        raise outside(join)
+    return exp.column(name.name, earlier[0]).eq(exp.column(name.name, join.this.alias_or_name))
 
 
 def _read_set_operation(node: exp.SetOperation, reader: Reader) -> Statement:
@@ -248,8 +259,5 @@ def _join_key(test: exp.Expr, reader: Reader) -> Key | None:
     if reader.occurrences[left[0]].via or reader.occurrences[right[0]].via:
         raise OutsideGrammarError("the grammar joins nothing to the second occurrence of a table")
     is_key = reader.key_between(left[1], right[1]) or reader.key_between(right[1], left[1])
-    return (
-        Key((left[1],), (right[1],))
-        if is_key or isinstance(test.find_ancestor(exp.Join, exp.Where), exp.Join)
-        else None
-    )
+    is_filter = isinstance(test.find_ancestor(exp.Join, exp.Where), exp.Where)
+    return Key((left[1],), (right[1],)) if is_key or not is_filter else None
