@@ -34,6 +34,11 @@ def test_a_rolling_period_includes_today(today, unit, count):
     assert first_period(f"in the next {count} {unit}", today) == (f"{today}", f"{today + span:%F}")
 
 
+@pytest.mark.parametrize("text", ["sales of 2023 month by month", "each 2023 quarter", "2023 weeks with a loss"])
+def test_a_year_before_a_unit_is_no_count(text):
+    assert first_period(text) == ("2023-01-01", "2023-12-31")
+
+
 @given(DAYS, st.integers(0, 330))
 def test_a_month_without_a_year_is_the_latest_that_has_begun(today, days_ago):
     day = today - timedelta(days=days_ago)

@@ -34,6 +34,7 @@ OF_YEAR = rf"(?:(?:, |of |in |- )?(?:(?:fy )?{YEAR}|{SHORT_YEAR}|(?P<years>{'|'.
 MONTH = rf"(?P<month>{'|'.join(MONTHS)}) (?:\. (?=\d))?"
 DAY = rf"(?P<day>\d\d?) {NTH}"
 NOT_OF_MONTH = rf"(?!of (?:{'|'.join(MONTHS)}|q) )"
+NOT_A_YEAR = r"(?!(?:19|20)\d\d (?!days |\w+ ago ))"  # as in "2024 month by month"
 EARLIER = r"(?P<earlier>(?:of |for )?last year )?"
 TO_DAY = rf"(?:(?:{'|'.join(RANGE_WORDS)}) (?P<to_day>\d\d?) {NTH}(?!(?:of )?(?:{'|'.join(MONTHS)}) ))?"
 
@@ -166,7 +167,7 @@ _PATTERNS: dict[str, Reading] = {
     rf"(?P<side>{'|'.join([*BACKWARDS, *FORWARDS])}) (?P<count>\d+) {UNIT}": _rolling,
     rf"(?P<side>past|trailing|coming)(?P<count>) {UNIT}": _rolling,
     r"(?P<side>last|next)(?P<count>) (?P<unit>fortnight) ": _rolling,
-    rf"(?P<count>\d+|an?) {UNIT}(?:ago )?": _ago,
+    rf"{NOT_A_YEAR}(?P<count>\d+|an?) {UNIT}(?:ago )?": _ago,
     rf"(?:same|this) {UNIT}(?:of )?last year ": _year_ago,
     rf"(?P<name>{'|'.join(NEAR_DAYS)}) ": _near_day,
     rf"{OFFSET}(?P<name>{'|'.join(WEEKDAYS)}) ": _weekday,
