@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from operator import eq, ge, gt, le, lt
 
 from latticework.sql.constructs.aggregates import Aggregate, Filtered
 from latticework.sql.constructs.arithmetic import Arithmetic, Percentage
@@ -11,12 +12,14 @@ from latticework.sql.constructs.connectives import conjuncts
 from latticework.sql.constructs.dates import Elapsed
 from latticework.sql.constructs.query import Query, resolved
 from latticework.sql.constructs.statement import Statement
-from latticework.sql.tree import AnyCase, Expression, Value, find_all
+from latticework.sql.tree import AnyCase, Expression, find_all
 from latticework.structures.database.database import Database
 from latticework.structures.database.schema import Column, Schema, Table
 from latticework.text.calendar import Period
 from latticework.text.units import CENTS, UNITS_BY_WORD, WHOLE_UNITS, Unit, asked_units, unit_of_name
 from latticework.tokenization.linking.links import Question
+
+HOLDS = {"=": eq, "<": lt, ">": gt, "<=": le, ">=": ge}
 
 
 def flaws(statement: Statement, question: Question) -> list[str]:
@@ -25,6 +28,7 @@ def flaws(statement: Statement, question: Question) -> list[str]:
     for query in find_all(statement, Query):
         found += _loose_measures(query, database)
         found += _contradictions(query, database.schema)
+    for query in statement.queries:  # a subquery's unit is that of what it is compared with
         found += _other_units(query, asked)
     return list(dict.fromkeys(found))
 
@@ -40,7 +44,7 @@ def _computed_keys(statement: Statement, schema: Schema) -> Iterator[str]:
 
 def _unlike_comparisons(statement: Statement, schema: Schema) -> Iterator[str]:
     def kind(column: Column) -> Table | bool:
-        return _identified(column, schema) or schema.types[column] in ("date", "timestamp")
+        return schema.types[column] in ("date", "timestamp") or _identified(column, schema) or False
 
     for test in find_all(statement, Comparison):
         left = test.left.origin
@@ -75,15 +79,21 @@ def _fixed_tables(query: Query, database: Database) -> set[Table]:
 
 
 def _contradictions(query: Query, schema: Schema) -> Iterator[str]:
-    tests = [test for test in conjuncts(query.where) if isinstance(test, Comparison) and test.operator == "="]
+    tests = [test for test in conjuncts(query.where) if isinstance(test, Comparison) and test.operator in HOLDS]
     for one, other in combinations([test for test in tests if test.literals], 2):
         column = one.left.origin
         is_single = column is not None and one.left == other.left and column not in schema.without_arithmetic
-        if column and is_single and _exclude_each_other(one.literals[0].value, other.literals[0].value):
+        if column and is_single and _exclude_each_other(one, other):
             yield f"No row can meet both conditions on {column.name}."
 
 
-def _exclude_each_other(one: Value | None, other: Value | None) -> bool:
+def _exclude_each_other(first: Comparison, second: Comparison) -> bool:
+    one, other = first.literals[0].value, second.literals[0].value
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        trials = min(one, other) - 1, one, (one + other) / 2, other, max(one, other) + 1
+        return not any(HOLDS[first.operator](trial, one) and HOLDS[second.operator](trial, other) for trial in trials)
+    if (first.operator, second.operator) != ("=", "="):
+        return False
     if isinstance(one, Period) and isinstance(other, Period):
         return one.end <= other.start or other.end <= one.start
     return type(one) is type(other) and not isinstance(one, AnyCase) and one != other

@@ -101,7 +101,7 @@ def business(model: Path | None = None, held_out: bool = False, answers: Path | 
 
 @app.command()
 def bird(model: Path | None = None, answers: Path | None = None) -> None:
-    """BIRD's questions on two databases that training leaves out, without their evidence, by the business set's rule."""
+    """BIRD's questions on two databases that training leaves out, without evidence, by the business set's rule."""
     logging.disable_progress_bar()
     judged = _judged(TEXT2SQL.load(model), list(filter(_has_rows, bird_set.held_out_examples())), False)
     confident = [example for example in judged if example["sql"] and example["score"] >= CONFIDENT]

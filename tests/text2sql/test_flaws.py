@@ -3,6 +3,7 @@
 import pytest
 
 from latticework.pipelines.decoding.flaws import flaws
+from latticework.tokenization.linking.literals import doubt, literals_of
 from tests.support.sql import database_of, random_statement, round_trip, whole_reading
 
 CALLS = """
@@ -28,6 +29,7 @@ TWINS = [
     ("total", "SELECT sum({}) FROM calls", "agent_id", "talk_secs", "agent_id identifies a row of agents"),
     ("late", "SELECT id FROM calls WHERE ended > {}", "fee_cents", "started", "different kinds"),
     ("red, blue", "SELECT count(*) FROM agents WHERE team = 'red' {} team = 'blue'", "AND", "OR", "conditions on team"),
+    ("10, 20", "SELECT id FROM agents WHERE salary > {} AND salary <= 20", "20", "10", "conditions on salary"),
 ]
 
 
@@ -47,8 +49,23 @@ def test_a_flaw_is_told_and_its_twin_has_none(calls, text, query, flawed, sound,
     assert flaws_of(text, query.format(sound), calls) == []
 
 
-def test_a_unit_that_is_not_asked_for_is_no_flaw(calls):
-    assert flaws_of("talk time of the last 3 hours", "SELECT sum(talk_secs) FROM calls", calls) == []
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("talk time of the last 3 hours", "SELECT sum(talk_secs) FROM calls"),
+        ("talk time in weeks 1 to 4", "SELECT sum(talk_secs) FROM calls"),
+        ("in hours", "SELECT talk_secs / 3600.0 FROM calls WHERE talk_secs > (SELECT avg(talk_secs) FROM calls)"),
+    ],
+)
+def test_a_unit_that_is_not_asked_of_the_result_is_no_flaw(calls, text, query):
+    assert flaws_of(text, query, calls) == []
+
+
+@pytest.mark.parametrize(("part", "remark"), [("Zed", "No cell of name contains 'Zed'."), ("an", None)])
+def test_a_pattern_that_no_cell_fits_is_doubted(calls, part, remark):
+    text = f"names with {part}"
+    [literal] = literals_of(round_trip(text, f"SELECT id FROM agents WHERE name LIKE '%{part}%'", calls))
+    assert doubt(*literal, whole_reading(text, calls).question) == remark
 
 
 def test_any_statement_of_the_grammar_can_be_checked(calls):

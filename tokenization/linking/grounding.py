@@ -1,6 +1,5 @@
 """From the values of a gold query back to the words, cells and constants that give them."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ from latticework.text.periods import read_period
 from latticework.text.quantities import UNITS
 from latticework.text.words import stems
 from latticework.tokenization.linking.links import Question
-from latticework.tokenization.linking.literals import column_of, literals_of, value_of
+from latticework.tokenization.linking.literals import PATTERN_SIGNS, column_of, literals_of, value_of
 
 BY_START = {"<": "<=", ">=": ">"}  # the operators that use a period's start, each with its like that uses an end
 BY_END = {by_end: by_start for by_start, by_end in BY_START.items()}
@@ -108,7 +107,7 @@ class Grounder:
             return [(first, last) for first, (period, last) in question.periods.items() if period == value]
         spans = [(first, last) for first in range(len(words)) for last in range(first, len(words))[:MAX_TEXT]]
         spans = [(first, last) for first, last in spans if words[first].text[0].isalnum() or first == last]
-        text = re.sub(r"^%|(?<!\\)%$|\\(?=[%_\\])", "", str(value)).strip().casefold()  # a pattern's own text
+        text = PATTERN_SIGNS.sub("", str(value)).strip().casefold()
         same = [span for span in spans if question.span(*span).casefold() == text]
         near = [(first, last) for first, last in spans if last - first < len(wanted) + 2 and question.is_content(last)]
         near = [(first, last) for first, last in near if question.is_content(first)]

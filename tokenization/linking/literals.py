@@ -19,6 +19,7 @@ from latticework.tokenization.linking.links import Question
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
+PATTERN_SIGNS = re.compile(r"^%|(?<!\\)%$|\\(?=[%_\\])")  # all of a LIKE pattern but its own text
 
 
 def literals_of(statement: Statement) -> Iterator[tuple[Literal, Comparison | None]]:
@@ -79,8 +80,11 @@ def doubt(literal: Literal, test: Comparison | None, question: Question) -> str 
     column, cells, value = column_of(test), question.database.cells, literal.value
     if column is not None and (unit := _widened_to(literal, column, question)):
         return f"{column.name} holds only {unit}s, so the period was widened to whole ones."
-    if test is None or column is None or test.operator in PATTERNS or isinstance(value, Period | AnyCase):
+    if test is None or column is None or isinstance(value, Period | AnyCase):
         return None
+    if test.operator in PATTERNS:
+        part = PATTERN_SIGNS.sub("", str(value))
+        return f"No cell of {column.name} contains {part!r}." if cells.lacks(column, part) else None
     is_date = question.database.schema.types[column] in ("date", "timestamp")
     if is_date and not ISO_DATE.fullmatch(str(value)):
         return f"{value!r} could not be read as a date."

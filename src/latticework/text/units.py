@@ -1,7 +1,6 @@
 """The units of measure that a column's name states, and those that a question asks for."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from latticework.text.words import Word, split_name
@@ -46,5 +45,8 @@ def unit_of_name(name: str) -> Unit | None:
 
 
 def asked_units(words: Sequence[Word]) -> set[Unit]:
+    """A word before a number asks for no unit: "in weeks 1 to 4"."""
     texts = [word.text.lower() for word in words]
-    return {UNITS_BY_WORD[text] for before, text in pairwise(texts) if before in ASKING_WORDS and text in UNITS_BY_WORD}
+    triples = zip(texts, texts[1:], [*texts[2:], ""], strict=False)
+    asked = [text for before, text, after in triples if before in ASKING_WORDS and not after.isdigit()]
+    return {UNITS_BY_WORD[text] for text in asked if text in UNITS_BY_WORD}

@@ -9,6 +9,8 @@ from latticework.pipelines.decoding.evidence import Candidate
 from latticework.text2sql import ShadowGnnPipeline
 
 PRIOR_STRENGTH = 2.0
+# Gold queries have these faults too, so a fit may come to reward them.
+FAULTS = ("repeated_rows", "summed_dates", "loose_columns", "split_groups", "flaws")
 Judged = list[list[tuple[Candidate, bool]]]  # each question's candidates, with whether they are right
 
 
@@ -46,4 +48,5 @@ def fit_calibration(judged: Judged, prior: Mapping[str, float] | None = None) ->
         return total
 
     optimizer.step(loss)
-    return {name: round(weight, 4) for name, weight in zip(names, weights.tolist(), strict=True)}
+    fitted = {name: round(weight, 4) for name, weight in zip(names, weights.tolist(), strict=True)}
+    return fitted | {name: min(fitted[name], 0.0) for name in FAULTS if name in fitted}

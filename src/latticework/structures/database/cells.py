@@ -20,6 +20,7 @@ class CellIndex:
         self.whole = {column for column, sample in samples.items() if sample.is_whole}
         self.ranges: dict[Column, tuple[float, float]] = {}  # of numbers, or of years
         self.cells: dict[Column, dict[str, list[str]]] = {}  # by their stems, joined by spaces
+        self.with_long_cells: set[Column] = set()  # which are not indexed
         self.flags: dict[Column, dict[str, str | int]] = {}
         self.holding: dict[str, list[Column]] = defaultdict(list)
         self.mentioning: dict[str, list[Column]] = defaultdict(list)
@@ -44,11 +45,19 @@ class CellIndex:
         alike = [cell for cell in found or () if cell.strip().casefold() == text.strip().casefold()]
         return alike or [cell for cell in found or () if _signs(cell) == _signs(text)][:1]
 
+    def lacks(self, column: Column, part: str) -> bool:
+        """Tell whether all of a column's texts are known, and none has this part in any case."""
+        texts = [text.casefold() for alike in self.cells.get(column, {}).values() for text in alike]
+        is_known = bool(texts) and column in self.whole and column not in self.with_long_cells
+        return is_known and not any(part.casefold() in text for text in texts)
+
     def _add(self, column: Column, texts: list[str]) -> None:
         cells: dict[str, list[str]] = {}
         for text in texts:
             if len(text) <= MAX_CELL and (key := " ".join(stems(text))):
                 cells.setdefault(key, []).append(text)
+            elif len(text) > MAX_CELL:
+                self.with_long_cells.add(column)
         self.cells[column] = cells
         for key in cells:
             self.holding[key].append(column)
