@@ -55,9 +55,19 @@ def alert_of(drawing):
     return text_of(drawing, "*[@role='alert']")
 
 
-@pytest.mark.parametrize("entries", ["赶来 org", "赶来\tOrg", "赶来，organisation", "word,type\n赶来,org"])
+@pytest.mark.parametrize(
+    "entries", ["赶来 org", "赶来\tOrg", "赶来，organisation", "word,type\n赶来,org"]
+)
 def test_a_type_may_be_written_in_any_case_or_by_its_name(entries):
     assert "赶来organisation (ORG)" in text_of(flat.find_names("他赶来了", entries, force=True))
+
+
+def test_a_type_by_its_name_is_read_beside_an_untyped_entry():
+    assert "not in this text: 张伟, 李四." in text_of(flat.find_names("他赶来了", "张伟 person\n李四", force=False))
+
+
+def test_an_entry_that_stays_unmasked_gets_a_note():
+    assert "not masked: 人和药店" in text_of(flat.find_names("张伟在人和药店上班", "人和药店 ORG", True, flat.REDACT))
 
 
 def test_an_entry_that_did_nothing_gets_a_note():

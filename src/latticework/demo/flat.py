@@ -50,7 +50,11 @@ TYPE_NAMES = {
     "URL": "web address",
 } | {label: label.lower() for label in ("PRODUCT", "DATE", "TIME", "PHONE", "EMAIL", "ADDRESS")}
 SPELLINGS = {spelling.lower(): label for label, name in TYPE_NAMES.items() for spelling in (label, name)}
-LAST_LABEL = re.compile(r"(?<=\S )(?:per|loc|org) *$", re.IGNORECASE | re.MULTILINE)
+# After a word in Latin letters, "person" or "date" may be part of the name.
+LAST_LABEL = re.compile(
+    rf"(?<=\S )(?:per|loc|org)(?= *$)|(?<=[\u4e00-\u9fff] )(?:{'|'.join(SPELLINGS)})(?= *$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 SAVED_KEYS = {"name": "word", "type": "entity_group", "start": "start", "end": "end", "score": "score", "id": "id"}
 LATTICE_LENGTH = 100  # characters
 
@@ -82,7 +86,10 @@ def find_names(text: str, entries: str, force: bool, job: str = NAMES) -> Drawin
     if not CHINESE.search(text):
         warnings.append("This model reads Chinese. In other text it misses most names.")
     if job == REDACT:
-        return card(*notes(warnings), *_redaction(ner.redact(text, lexicon=lexicon)["text"]))
+        masked = ner.redact(text, lexicon=lexicon)["text"]
+        if left := [masked[start:end] for start, end in ner.tokenizer.find_entries(masked, lexicon)]:
+            warnings.append(f"In your lexicon, but not masked: {listed(left)}. Places and organisations stay.")
+        return card(*notes(warnings), *_redaction(masked))
 
     entities = ner(text, lexicon, types="all" if job == EVERYTHING else None)
     return card(
@@ -96,7 +103,7 @@ def find_names(text: str, entries: str, force: bool, job: str = NAMES) -> Drawin
 
 def _read_lexicon(entries: str, force: bool) -> Lexicon:
     """A built-in type may be written in any case, or as the page names it."""
-    with file_of("The lexicon", LAST_LABEL.sub(lambda label: label[0].upper(), entries)) as file:
+    with file_of("The lexicon", LAST_LABEL.sub(lambda label: SPELLINGS[label[0].lower()], entries)) as file:
         records = Lexicon(file, force=force, encoding="utf-8").records()
     return Lexicon(
         record | {"type": SPELLINGS.get((record["type"] or "").lower(), record["type"])} for record in records

@@ -25,6 +25,7 @@ ADVICE = {
     re.escape(NAME_IT): "Choose the “Encoding”.",
     r": the best one scores below min_score=[\d.]*\d": "",
     "Raw text needs spaCy and its model": "To rewrite, the machine that serves this page needs spaCy and its model",
+    r" Load latticework\.checkpoint.*": "",
     r"definitions must be a dict, or .*": "Definitions are YAML or JSON, with sections such as values and metrics.",
 }
 LISTED = 8  # names in one note
