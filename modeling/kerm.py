@@ -165,8 +165,8 @@ class KermModel(LatticeworkModel):
         self.config.fetch_vocabulary = False
         self.config.base_model = self.config.base_model or base_model_of(name)
 
-    def get_input_embeddings(self) -> nn.Module:
-        embeddings: nn.Module = self.backbone.get_input_embeddings()
+    def get_input_embeddings(self) -> nn.Embedding:
+        embeddings: nn.Embedding = self.backbone.get_input_embeddings()
         return embeddings
 
     def initialize_weights(self) -> None:

@@ -84,8 +84,9 @@ class KermTokenizer(LatticeworkTokenizer):
         self.backend_tokenizer.no_truncation()
 
     @classmethod
-    def from_pretrained(cls, source: Any, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Load a tokenizer. If the checkpoint only names the backbone that has its vocabulary, fetch that."""
+        source = pretrained_model_name_or_path
         options = {name: kwargs[name] for name in FETCH_OPTIONS if name in kwargs}
         place = {name: kwargs[name] for name in ("revision", "subfolder") if name in kwargs}
         config, _ = KermConfig.get_config_dict(source, **options, **place)

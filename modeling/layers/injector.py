@@ -66,7 +66,7 @@ class KnowledgeInjector(nn.Module):
 
     def inject(self, inner_states: Tensor, nodes: Tensor, mentions: Tensor) -> Tensor:
         """`mentions` (batch, nodes, length) says how far each token mentions each node."""
-        injected = self.injection(self.norm(nodes)).to(inner_states.dtype)
+        injected: Tensor = self.injection(self.norm(nodes)).to(inner_states.dtype)
         return inner_states + mentions.mT.to(inner_states.dtype) @ injected
 
     def propagate(self, activations: Tensor, nodes: Tensor, mentions: Tensor, edges: Edges) -> Tensor:

@@ -12,7 +12,8 @@ MAX_NEIGHBOURS = 8  # of one name, so that a hub does not drown the query
 
 def expanded_query(query: str, knowledge: Knowledge, doubted: Sequence[Offer] = ()) -> str:
     """Append each term's expansions, or else its definition; each expansion's term; and each name's neighbours."""
-    mentions, added = knowledge.recognize(query), []
+    mentions = knowledge.recognize(query)
+    added: list[str] = []
     for key in mentions:
         senses = knowledge.senses(key)
         likely = [sense for sense in senses if not any((offer.key, offer.sense) == (key, sense) for offer in doubted)]
