@@ -227,7 +227,7 @@ def test_distill_graph_writes_no_formula_and_loses_no_term(run):
     [
         (["lattice-ner", "张伟在北京"], "北京: LOC"),
         (["text2sql", "How many customers are in Lisbon?", "--database", SHOP], "customers.city: Lisbon"),
-        (["passage-rerank", "PO", "--passages", ROOT / "examples/passages.txt", "--knowledge", GLOSSARY], "synonym"),
+        (["passage-rerank", "PTO", "--passages", ROOT / "examples/passages.txt", "--knowledge", GLOSSARY], "synonym"),
         (["tree-generation", "--keyword", "<b>"], "&lt;b&gt;"),
     ],
 )

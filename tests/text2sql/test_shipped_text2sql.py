@@ -10,7 +10,7 @@ from scripts.text2sql import business
 from tests.support.family import SHOP
 from tests.support.sql import LENDER, LENDER_DEFINITIONS, TODAY, database_of
 
-HEADLINE = 0.74  # the whole set's figure, less two standard errors of the sample
+HEADLINE = 0.78  # the whole set's figure, less two standard errors of the sample
 PERSON = "CREATE TABLE person (id INTEGER PRIMARY KEY, name TEXT, age INT)"
 OFFICE = """
     CREATE TABLE invoices (id INTEGER PRIMARY KEY, customer TEXT, paid BOOLEAN NOT NULL);
