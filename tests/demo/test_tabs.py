@@ -55,9 +55,7 @@ def alert_of(drawing):
     return text_of(drawing, "*[@role='alert']")
 
 
-@pytest.mark.parametrize(
-    "entries", ["赶来 org", "赶来\tOrg", "赶来，organisation", "word,type\n赶来,org"]
-)
+@pytest.mark.parametrize("entries", ["赶来 org", "赶来\tOrg", "赶来，organisation", "word,type\n赶来,org"])
 def test_a_type_may_be_written_in_any_case_or_by_its_name(entries):
     assert "赶来organisation (ORG)" in text_of(flat.find_names("他赶来了", entries, force=True))
 
