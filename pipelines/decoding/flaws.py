@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from operator import eq, ge, gt, le, lt
 
+from latticework.pipelines.decoding.oddities import is_primary_key
 from latticework.sql.constructs.aggregates import Aggregate, Filtered
 from latticework.sql.constructs.arithmetic import Arithmetic, Percentage
 from latticework.sql.constructs.columns import Field, holds_cents
@@ -128,5 +129,5 @@ def _identified(column: Column, schema: Schema) -> Table | None:
     for key in schema.keys:
         if key.columns == (column,):
             return key.tables[1]
-    is_whole_key = schema.primary_keys.intersection(schema.tables[column.table]) == {column}
+    is_whole_key = is_primary_key((column,), schema)
     return column.table if is_whole_key and schema.types[column] not in ("date", "timestamp") else None

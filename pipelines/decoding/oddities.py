@@ -16,7 +16,7 @@ from latticework.structures.database.schema import Column, Schema
 def repeated_rows(statement: Statement, schema: Schema) -> Iterator[str]:
     """Find sums and averages of a table whose rows a join repeats, as an order's are for each of its lines."""
     for query in find_all(statement, Query):
-        to_many = [key for key in query.joins if not _is_primary_key(key.columns, schema)]
+        to_many = [key for key in query.joins if not is_primary_key(key.columns, schema)]
         children = {key.tables[1]: key.tables[0] for key in to_many}
         for columns in _summed(query, schema):
             if columns and all(column.table in children for column in columns):
@@ -35,7 +35,7 @@ def loose_columns(statement: Statement, schema: Schema) -> int:
     for query in find_all(statement, Query):
         if query.is_aggregated:
             fixed, plain = _group_columns(query), _plain_items(query)
-            tables = {column.table for column in fixed if _is_primary_key((column,), schema)}
+            tables = {column.table for column in fixed if is_primary_key((column,), schema)}
             count += sum(column not in fixed and column.table not in tables for column in plain)
     return count
 
@@ -69,5 +69,5 @@ def _group_columns(query: Query) -> set[Column]:
     return {column for key in keys for column in equal.get(key, {key})}
 
 
-def _is_primary_key(columns: tuple[Column, ...], schema: Schema) -> bool:
+def is_primary_key(columns: tuple[Column, ...], schema: Schema) -> bool:
     return set(columns) == schema.primary_keys.intersection(schema.tables[columns[0].table])

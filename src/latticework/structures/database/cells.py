@@ -47,9 +47,9 @@ class CellIndex:
 
     def lacks(self, column: Column, part: str) -> bool:
         """Tell whether all of a column's texts are known, and none has this part in any case."""
-        texts = [text.casefold() for alike in self.cells.get(column, {}).values() for text in alike]
-        is_known = bool(texts) and column in self.whole and column not in self.with_long_cells
-        return is_known and not any(part.casefold() in text for text in texts)
+        cells, wanted = self.cells.get(column, {}), part.casefold()
+        is_known = bool(cells) and column in self.whole and column not in self.with_long_cells
+        return is_known and not any(wanted in text.casefold() for alike in cells.values() for text in alike)
 
     def _add(self, column: Column, texts: list[str]) -> None:
         cells: dict[str, list[str]] = {}
