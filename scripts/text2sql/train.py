@@ -52,9 +52,11 @@ def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path(
         "runs/text2sql"
     ),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 100,
+    max_minutes: Annotated[float, typer.Option(help="Training time, at most.")] = 100,
+    epochs: Annotated[float, typer.Option(help="Passes over the data, at most.")] = 100,
     origin: Annotated[Path | None, typer.Option("--from", help="A text2sql checkpoint to go on from.")] = None,
     learning_rate: float = 1e-3,
+    seed: Annotated[int, typer.Option(help="Give each stage its own, for another order of the examples.")] = 0,
     bf16: Annotated[bool, typer.Option(help="Mixed precision, for a CPU or GPU that has it.")] = False,
 ) -> None:
     """Train a text2sql checkpoint on the business questions, Spider and BIRD. `calibrate` finishes it."""
@@ -63,8 +65,8 @@ def main(
     train, held_out = business.train_and_held_out()
     train += SPIDER_REPEATS * spider.training_examples() + bird.training_examples()
     sample = [example for example in held_out if example["query"] and example["wording"] != "other"][::10]
-    settings: dict[str, Any] = {"num_train_epochs": 100, "per_device_train_batch_size": 32, "bf16": bf16}
-    settings |= {"learning_rate": learning_rate, "ignore_data_skip": True}
+    settings: dict[str, Any] = {"num_train_epochs": epochs, "per_device_train_batch_size": 32, "bf16": bf16}
+    settings |= {"learning_rate": learning_rate, "seed": seed, "ignore_data_skip": True}
     settings |= {"load_best_model_at_end": False}  # the sample that is scored on the way is too small to choose by
 
     def start() -> ShadowGnnPipeline:
