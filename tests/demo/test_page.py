@@ -18,7 +18,8 @@ from tests.support.processes import free_port, serving
 playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 expect = playwright.expect
-expect.set_options(timeout=300_000)
+PATIENCE = 120_000  # milliseconds, enough to fetch a backbone
+expect.set_options(timeout=PATIENCE)
 
 TABS = {"Names": "lattice-ner", "SQL": "text2sql", "Search": "passage-rerank", "Sentences": "tree-generation"}
 LEGIBILITY = Path(__file__).with_name("legibility.js").read_text()
@@ -56,7 +57,7 @@ def visit(browser, url, **options):
         elsewhere = re.compile(f"^(?!{re.escape(url)})")
         page.route(elsewhere, lambda route: (foreign.append(route.request.url), route.abort()))
         page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(PATIENCE)
         page.goto(url)
         yield page
     assert (foreign, dialogs) == ([], [])
@@ -224,6 +225,7 @@ def test_a_lexicon_acts_at_once_and_outlasts_a_reload(page):
     expect(answer).to_contain_text("In your lexicon, but not in this text: 青禾书屋.")
     open_tab(page, "Search")
     box(page, "Your glossary").fill("OOO, out of office")
+    page.wait_for_function("localStorage['latticework.glossary']?.startsWith('OOO')")  # it is stored a moment later
 
     page.reload()
     expect(box(page, "Your lexicon")).to_have_value(entries)
