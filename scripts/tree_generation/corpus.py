@@ -18,7 +18,6 @@ from latticework.structures.tree.parser import parse_text
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
 from latticework.structures.tree.trees import Sentence
 from scripts.common.corpus_folder import corpus_folder
-from scripts.tree_generation.wordnet import example_sentences
 
 PARSED = Path("runs/trees")
 WRITTEN = Path(__file__).with_name("model_written.txt.gz")
@@ -26,11 +25,9 @@ PLAIN = re.compile(r"""[A-Z][A-Za-z0-9 ,;:%'$-]*[.?!]""")  # one sentence, witho
 TOM = re.compile(r"\bTom\b")
 NAMES = ["Tom", "John", "David", "Ken", "Peter", "Bob", "Jack", "Paul", "Mike", "Sam"]
 MAX_WORDS = 20
-MAX_EXAMPLE_WORDS = 12  # the longer lines of WordNet are mostly bookish
 COVERED_WORDS = 10_000
 COMMON = 15  # the count from which a word is not rare
 GIVEN = 0.93  # the chance that a rare word is a keyword
-UNUSUAL = 30  # below this count in Tatoeba, a word's every sentence is used, however short the run
 VALIDATION_LINES = 1000
 DEV_SIZE = 150  # sentences, of Tatoeba and of the model-written ones each
 
@@ -71,32 +68,10 @@ def validation_sentences() -> list[Sentence]:
     return tatoeba(lines("simple/tatoeba.valid")[:VALIDATION_LINES])
 
 
-def words_of(text: str) -> list[str]:
-    return re.findall(r"[\w']+", text.lower())
-
-
-def dictionary_examples() -> list[Sentence]:
-    """Return the short, whole sentences of WordNet that keep to the commonest words."""
-    known, texts = set(commonest_words()), []
-    for text in dict.fromkeys(example_sentences()):
-        words = words_of(text)
-        if 4 <= len(words) <= MAX_EXAMPLE_WORDS and sum(word not in known for word in words) <= 1:
-            texts.append(text)
-    return list(filter(is_clause, parsed(texts)))
-
-
-def is_clause(sentence: Sentence) -> bool:
-    """Tell whether the root is a verb with a subject."""
-    [root] = [number for number, word in enumerate(sentence, start=1) if not word.head]
-    has_subject = any(word.head == root and word.deprel in ("nsubj", "nsubjpass", "expl") for word in sentence)
-    return has_subject and sentence[root - 1].upos in ("VERB", "AUX")
-
-
 @dataclass
 class Corpus:
     everyday: list[Sentence]  # Tatoeba's, which are what the model writes when it is given nothing
     written: list[Sentence]  # by a language model, around the words that those lack
-    found: list[Sentence]  # in WordNet and in the rest of Tatoeba, for the sake of one word each
     dev: list[Sentence]
 
     @classmethod
@@ -104,15 +79,10 @@ class Corpus:
         written = parsed(read_lines(WRITTEN))
         random.Random(0).shuffle(written)
         dev = [*validation_sentences()[:DEV_SIZE], *written[:DEV_SIZE]]
-        texts = lines("simple/tatoeba.train")
-        everyday = texts[:tatoeba_lines]
-        counts = Counter(word for text in texts for word in words_of(text))
-        unusual = {word for word in commonest_words() if counts[word] < UNUSUAL}
-        further = [text for text in texts[len(everyday) :] if unusual.intersection(words_of(text))]
-        return cls(tatoeba(everyday), written[DEV_SIZE:], [*dictionary_examples(), *tatoeba(further)], dev)
+        return cls(tatoeba(lines("simple/tatoeba.train")[:tatoeba_lines]), written[DEV_SIZE:], dev)
 
     def __post_init__(self) -> None:
-        self.sentences = [*self.everyday, *self.written, *self.found]
+        self.sentences = [*self.everyday, *self.written]
         self.counts = Counter(word.form for sentence in self.sentences for word in sentence)
 
     def examples(self, repeats: int) -> Dataset:
@@ -122,7 +92,7 @@ class Corpus:
         sentence around any word, and keeps to those that it knows when the choice is its own.
         """
         draw, examples = random.Random(0), []
-        for sentences, times, needs_keyword in ((self.everyday, 1, 0), (self.written, repeats, 1), (self.found, 1, 1)):
+        for sentences, times, needs_keyword in ((self.everyday, 1, 0), (self.written, repeats, 1)):
             for sentence in sentences:
                 rarest = sorted((word.form for word in sentence), key=self.counts.__getitem__)
                 rare = [form for form in rarest if self.counts[form] < COMMON] or rarest[:needs_keyword]

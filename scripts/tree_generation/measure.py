@@ -34,7 +34,6 @@ from scripts.tree_generation.sentence_quality import (
     texts_of,
     trees_of,
 )
-from scripts.tree_generation.wordnet import example_sentences
 
 FIRST_RANK, WORDS = 3000, 100
 NOUNS = (
@@ -166,7 +165,6 @@ def around(grow: IterativeExpansionPipeline, keywords: Sequence[list[str]]) -> l
 
 def report(texts: Sequence[str], shown: int = 20) -> None:
     known = {*lines("simple/tatoeba.train"), *lines("simple/common_voice.train"), *read_lines(WRITTEN)}
-    known.update(example_sentences())
     print(*texts[:shown], sep="\n")
     print(f"words between spaces {fmean(len(text.split()) for text in texts):.1f}")
     print(f"copies {fmean(text in known for text in texts):.1%}, distinct {len(set(texts)) / len(texts):.1%}")

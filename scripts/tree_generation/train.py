@@ -26,7 +26,7 @@ from scripts.tree_generation.vocabulary import untrained, with_new_words
 
 BATCH_SIZE = 160  # Muon's step takes as long as 20 sentences do
 DEFAULTS = {"default_temperature": 0.95, "default_best_of": 16, "num_template_trees": 16}
-CREDITS = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet."
+CREDITS = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet 3.0."
 EASY_LABELS = {"punct", "det", "aux", "neg"}
 EASY_SHARE = 0.3  # of the passes that ask for nothing else, this many are trained on
 OVERSAMPLING, LEAST_RATE = 10, 0.04  # a piece joins a batch's softmax so much oftener than it is a label, and at least
