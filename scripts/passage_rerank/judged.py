@@ -15,8 +15,8 @@ from latticework.tokenization.paths.meta_graph import Knowledge
 from scripts.common.aliases import invent, substitute
 
 FOLDER = Path(__file__).parents[2] / "data/companies"
-CLOSE, FAR = 8, 1  # of a base's wrong passages: those that share most words with the query, and any others
-HELD_BASES, HELD_CARDS = 5, 10  # every so many are kept out of training, to choose on
+CLOSE, FAR = 7, 1  # of a base's wrong passages: those that share most words with the query, and any others
+HELD_BASES, HELD_CARDS = 7, 10  # every so many are kept out of training, to choose on
 IN_BOTH = 0.3  # of the cards also give a pair that has the term on both sides, which is easy
 LOWER_CASE = 0.15  # of the cards' queries are typed without capitals
 
@@ -41,7 +41,7 @@ class Usage(NamedTuple):
 
 def training_examples(draw: random.Random) -> tuple[list[Judged], list[Usage], list[Judged]]:
     """Return the queries and the usages to train on, and the queries that are held out."""
-    bases, held_bases = _split(read_bases("train"), HELD_BASES)
+    bases, held_bases = _split(read_bases("train") + read_bases("train_more"), HELD_BASES)
     cards, held_cards = _split(read_cards("cards.txt"), HELD_CARDS)
     links, held_links = _split(read_cards("links.txt"), HELD_CARDS)
     queries, usages = examples_of_cards(cards, draw)

@@ -13,7 +13,7 @@ from transformers import get_linear_schedule_with_warmup
 from latticework import KermModel, KermPipeline
 from scripts.passage_rerank.lessons import UNLABELLED, Candidates, Labels, Lessons, score
 
-QUERIES, DISTILLED, USAGES = 9, 7, 24  # in a step
+QUERIES, DISTILLED, USAGES = 11, 4, 24  # in a step
 READER_STEPS = 600
 RATE = 6e-3
 RATES = {"injectors": 1.5e-3, "entities": 2e-4, "relations": 2e-4, "words": 1e-3}  # names are soon learnt by heart

@@ -113,13 +113,15 @@ def report(name: str, queries: list[lessons.Candidates]) -> None:
     hits = defaultdict(list)
     for query in queries:
         hits[query.kind].append(100.0 * (query.scores[0] > max(query.scores[1:])))
-    by_kind = {kind: round(fmean(values)) for kind, values in sorted(hits.items())}
+    of_bases = [hit for kind, values in hits.items() if " " not in kind for hit in values]
+    hits["all of the bases"] = of_bases
+    by_kind = {kind: round(fmean(values), 1) for kind, values in sorted(hits.items())}
     print(f"{name}, {time.process_time():.0f} s of CPU; top-1 on held-out queries: {by_kind}", flush=True)
 
 
 def main(
     output: Annotated[Path, typer.Option(help="The runs' folder. A run found there is resumed.")] = Path("runs/rerank"),
-    steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 300,
+    steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 500,
     multilingual: Annotated[bool, typer.Option(help="Train that add-on, from the English run in OUTPUT.")] = False,
     parts: Annotated[Parts, typer.Option(help="For the ablation: what the model has.")] = Parts.ALL,
     tempered: Annotated[bool, typer.Option(help="Weaken the effect of knowledge after training.")] = True,
