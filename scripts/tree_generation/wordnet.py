@@ -1,7 +1,6 @@
-"""What the recipe takes from WordNet's database files: example sentences, and the parts of speech of words."""
+"""What the recipe takes from WordNet's database files: the parts of speech of words."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -11,13 +10,6 @@ from latticework.io.files import read_lines
 
 FOLDER = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))  # where Debian's wordnet-base puts them
 TAGS = {"noun": "NOUN", "verb": "VERB", "adj": "ADJ", "adv": "ADV"}
-EXAMPLE = re.compile(r'"([^"]+)"')
-
-
-def example_sentences() -> list[str]:
-    """Return the quoted examples with a capital and a final sign. Many are mere phrases, which a parse can tell."""
-    examples = (found.strip() for part in TAGS for line in _synsets(part) for found in EXAMPLE.findall(line))
-    return [text[0].upper() + text[1:] + "." * (text[-1] not in ".?!") for text in examples if text]
 
 
 @cache
