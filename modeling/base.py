@@ -18,6 +18,7 @@ from transformers.utils.logging import set_tqdm_hook
 
 from latticework.hub.model_card import base_model_of, write_card
 from latticework.hub.sharing import push
+from latticework.modeling.parts import Part
 from latticework.portable import Portable
 
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
@@ -98,6 +99,15 @@ class LatticeworkModel(Portable, PreTrainedModel):
     def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
         """Upload weights, code and a card. A pipeline's `push_to_hub` also uploads the tokenizer."""
         return push(repo_id, self.save_pretrained, self, **options)
+
+    def parts(self) -> dict[str, Part]:
+        """Name the stretches of the network that its pipeline runs. Each passes `torch.export`."""
+        raise NotImplementedError
+
+    @property
+    def int8_module(self) -> nn.Module | None:
+        """The module whose linear layers are wide enough to gain from torch's 8-bit products, if there is one."""
+        return None
 
     def weights_digest(self) -> str:
         digest = hashlib.sha256()

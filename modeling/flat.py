@@ -16,8 +16,10 @@ from transformers.utils.generic import ModelOutput
 from latticework.configuration.base import IGNORED
 from latticework.configuration.flat import PAD_ID, UNKNOWN_ID, FlatConfig
 from latticework.modeling.base import LatticeworkModel, SharedDropout, with_stock_options
+from latticework.modeling.layers.attention import rows_of
 from latticework.modeling.layers.crf import IMPOSSIBLE, LinearChain
 from latticework.modeling.layers.span_attention import Relations, SpanAttention, SpanPositions
+from latticework.modeling.parts import Part, integers
 from latticework.text.tags import OUTSIDE, continues, goes_on, may_follow
 
 EMBEDDING_STD = 0.25
@@ -68,12 +70,11 @@ class WordEmbeddings(nn.Module):
 
 
 def word_roles(heads: Tensor, tails: Tensor, word_mask: Tensor, length: int) -> Tensor:
-    """Tell whether each character is the first, an inner or the last one of each word: (batch, length, words, 3)."""
+    """Tell whether each character is the first, an inner or the last one of each word: (batch, length, 3, words)."""
     positions = torch.arange(length, device=heads.device)[:, None]
-    heads, tails = heads[:, None], tails[:, None]
+    heads, tails = (ends.masked_fill(~word_mask, -1)[:, None] for ends in (heads, tails))
     is_inner = (heads < positions) & (positions < tails)
-    roles = torch.stack([positions == heads, is_inner, positions == tails], dim=-1)
-    return roles & word_mask[:, None, :, None]
+    return torch.stack([positions == heads, is_inner, positions == tails], dim=2)
 
 
 class WordMarks(nn.Module):
@@ -84,9 +85,8 @@ class WordMarks(nn.Module):
         self.projection = nn.Linear(width, 3 * width, bias=False)
 
     def forward(self, words: Tensor, roles: Tensor) -> Tensor:
-        roles = roles.flatten(2)  # (batch, length, words * 3)
-        marks: Tensor = self.projection(words).view(len(words), roles.size(2), words.size(2))
-        return roles.to(marks.dtype) @ marks
+        marks: Tensor = self.projection(words).unflatten(2, (3, words.size(2))).transpose(1, 2)
+        return roles.flatten(2).to(marks.dtype) @ marks.flatten(1, 2)
 
 
 class FlatLayer(nn.Module):
@@ -103,7 +103,7 @@ class FlatLayer(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
         self.dropout = SharedDropout(config.hidden_dropout)
 
-    def forward(self, hidden_states: Tensor, spans: Tensor, relations: list[Relations], span_mask: Tensor) -> Tensor:
+    def forward(self, hidden_states: Tensor, spans: Tensor, relations: Relations, span_mask: Tensor) -> Tensor:
         attended = self.attention(hidden_states, spans, relations, span_mask)
         hidden_states = self.attention_norm(self._add(hidden_states, attended))
         output: Tensor = self.feed_forward_norm(self._add(hidden_states, self.feed_forward(hidden_states)))
@@ -247,11 +247,22 @@ class FlatModel(LatticeworkModel):
         count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
         return FlatOutput(loss=-log_likelihood / count, logits=logits, hidden_states=hidden_states)
 
+    def parts(self) -> dict[str, Part]:
+        """All but the CRF."""
+        inputs = dict.fromkeys(["input_ids", "attention_mask", "bigram_ids"], integers("batch", "length"))
+        inputs |= dict.fromkeys(["word_ids", "word_type_ids", "word_heads", "word_tails"], integers("batch", "words"))
+        if self.encoder is not None:
+            inputs |= dict.fromkeys(["encoder_input_ids", "encoder_attention_mask"], integers("batch", "tokens"))
+            inputs["encoder_positions"] = integers("batch", "length")
+        return {"tags": Part(lambda **batch: (self(**batch, return_dict=True).logits,), inputs, ("logits",))}
+
     def _confine_to_hints(self, logits: Tensor, roles: Tensor, word_type_ids: Tensor) -> Tensor:
         """Allow the last label, "this entry is meant", only on entries of the last word type, which is for any type."""
         is_hint = word_type_ids == self.config.num_word_types - 1
-        first, inner, last = (roles & is_hint[:, None, :, None]).unbind(dim=-1)  # each (batch, length, words)
-        fits = torch.stack([first & ~last, inner, last & ~first, first & last], dim=-1).any(dim=2)  # B, M, E, S
+        first, inner, last = roles.unbind(dim=2)  # each (batch, length, words)
+        by_tag = torch.cat([first & ~last, inner, last & ~first, first & last], dim=1)  # B, M, E, S
+        counts = by_tag.to(logits.dtype) @ is_hint[..., None].to(logits.dtype)
+        fits = counts.view(roles.size(0), 4, roles.size(1)).mT > 0
         ruled_out = nn.functional.pad(~fits, (logits.size(-1) - fits.size(-1), 0))
         return logits.masked_fill(ruled_out, IMPOSSIBLE)
 
@@ -261,7 +272,7 @@ class FlatModel(LatticeworkModel):
         if positions is None:
             raise ValueError("This model has an encoder, but its input lacks the encoder_* tensors.")
         states: Tensor = self.encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
-        return states.take_along_dim(positions[:, :, None], dim=1)
+        return rows_of(states, positions)
 
     def _attend(
         self, spans: Tensor, heads: Tensor, tails: Tensor, span_mask: Tensor, length: int
@@ -277,7 +288,7 @@ class FlatModel(LatticeworkModel):
                 states.append(spans[:, :length])
 
         characters, words = spans[:, :length], spans[:, length:]
-        relations = self.positions(heads, tails, length)
+        relations = self.positions.of_characters(heads, tails, length)
         for layer in self.layers[full_layers:]:
             characters = layer(characters, torch.cat([characters, words], dim=1), relations, span_mask)
             states.append(characters)

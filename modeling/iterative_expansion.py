@@ -5,6 +5,7 @@ dependents on the left, those on the right, and then the word.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,11 +18,25 @@ from latticework.configuration.base import IGNORED
 from latticework.configuration.iterative_expansion import MAX_DISTANCE, PAD_ID, RELATIONS, IterativeExpansionConfig
 from latticework.modeling.base import LatticeworkModel, with_stock_options
 from latticework.modeling.layers.attention import FeedForward, RelationLayer, attend, masked, merge_heads, split_heads
+from latticework.modeling.parts import Input, Part, flags, integers, reals
 
 EMBEDDING_STD = 0.4
 PIECE_SCALE = 2.5  # of the logits, so that with tied embeddings they start with a spread of 1
 UPOS_WEIGHT = 0.3  # parts of speech are a by-product, and count for less in the loss
 MAX_HOPS, MAX_TO_COME = 8, 16  # larger numbers share an embedding
+MAX_DEPTH_BITS = 10  # no tree is 2 ** 10 deep
+ROW_INPUTS = {
+    "input_ids": integers("sequences", "length", 7),
+    "row_ids": integers("sequences", "length"),
+    "target_places": integers("targets"),
+    "debt_ids": integers("constraints", 8),
+}
+MOVE_INPUTS = {
+    "child_ids": integers("targets", "children", 3),
+    "labels": integers("targets"),
+    "structure_labels": integers("targets", 3),
+    "debt_labels": integers("constraints", 2),
+}
 
 
 class EncodedRows(NamedTuple):
@@ -49,11 +64,11 @@ class TerminalLayer(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
         self.feed_forward = FeedForward(width, config.intermediate_size, 0.0)
 
-    def forward(self, states: Tensor, rows: EncodedRows, places: Tensor) -> Tensor:
-        grid, asking = rows.hidden_states, self.query(self.norm(states))
+    def forward(self, states: Tensor, grid: Tensor, mask: Tensor, places: Tensor) -> Tensor:
+        asking = self.query(self.norm(states))
         queries = asking.new_zeros(grid.shape).flatten(0, 1).index_copy(0, places, asking).view(grid.shape)
         queries, keys, values = (split_heads(part, self.heads) for part in (queries, self.key(grid), self.value(grid)))
-        attended = merge_heads(attend(queries, keys, values, rows.mask[:, None]))
+        attended = merge_heads(attend(queries, keys, values, mask[:, None]))
         states = states + self.output(attended.flatten(0, 1)[places])
         output: Tensor = states + self.feed_forward(states[None])[0]
         return output
@@ -171,7 +186,7 @@ class IterativeExpansionModel(LatticeworkModel):
         heads = self.expansions
         owners, heirs = debt_labels.unbind(dim=-1)
         placed = rows.constraints.to(rows.states.dtype) * (heirs == 0)[:, None]
-        keywords = torch.zeros_like(rows.states).index_add(0, owners, placed)
+        keywords = _add_rows(torch.zeros_like(rows.states), owners, placed)
         states, children = rows.states + keywords, heads.embed(child_ids)
         left = (children * (child_ids[..., :1] == 0)).sum(dim=1)
         final = self.terminal_states(rows, keywords + children.sum(dim=1))
@@ -192,7 +207,7 @@ class IterativeExpansionModel(LatticeworkModel):
         if uncorrupted_ids is not None:
             places = (uncorrupted_ids.flatten() != IGNORED).nonzero().squeeze(1)
             loss = loss + _losses(self.refinement_logits(rows, places), uncorrupted_ids.flatten()[places]).sum()
-        count = len(labels) if num_items_in_batch is None else num_items_in_batch
+        count = labels.size(0) if num_items_in_batch is None else num_items_in_batch
         by_word = None if word_targets is None else _sum_by_word(log_probs, word_targets)
         return IterativeExpansionOutput(
             loss=loss / count,
@@ -202,11 +217,42 @@ class IterativeExpansionModel(LatticeworkModel):
             upos_ids=upos_logits.argmax(dim=-1),
         )
 
+    def parts(self) -> dict[str, Part]:
+        """The steps of a pass, between which a sampler draws; and the scoring of whole sentences."""
+
+        def encode(**batch: Tensor) -> tuple[Tensor, ...]:
+            rows = self(**batch, return_dict=True).rows
+            return rows.hidden_states, rows.mask, rows.states, rows.constraints
+
+        def score(**batch: Tensor) -> tuple[Tensor, ...]:
+            output = self(**batch, return_dict=True)
+            return output.log_probs, output.upos_ids
+
+        def step(function: Callable[..., Tensor], output: str, **inputs: Input) -> Part:
+            return Part(lambda **given: (function(*map(given.get, inputs)),), inputs, (output,))
+
+        heads, width = self.expansions, self.config.hidden_size
+        states = reals("targets", width)
+        grid = {"hidden_states": reals("sequences", "length", width), "mask": flags("sequences", "length", "length")}
+        children = reals("targets", "children", width)
+        return {
+            "rows": Part(encode, ROW_INPUTS, (*grid, "states", "constraints")),
+            "keyword": step(heads.keyword, "logits", states=states),
+            "left": step(heads.left, "logits", states=states),
+            "right": step(heads.right, "logits", states=states),
+            "children": step(heads.embed, "vectors", child_ids=integers("children", 3)),
+            "heirs": step(heads.heir_logits, "logits", states=states, constraints=states, children=children),
+            "terminals": step(self._refine, "final_states", states=states, **grid, places=integers("targets")),
+            "pieces": step(self.piece_logits, "logits", states=states),
+            "upos": step(self.upos_logits, "logits", states=states, pieces=integers("targets")),
+            "scores": Part(score, ROW_INPUTS | MOVE_INPUTS, ("log_probs", "upos_ids")),
+        }
+
     def terminal_states(self, rows: EncodedRows, expansions: Tensor) -> Tensor:
         """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
         if not self.config.conditioned_terminals:
             return rows.states
-        return self._refine(rows.states + expansions, rows, rows.places)
+        return self._refine(rows.states + expansions, rows.hidden_states, rows.mask, rows.places)
 
     def piece_logits(self, states: Tensor, pieces: Tensor | None = None) -> Tensor:
         """Score these pieces, or else all."""
@@ -223,7 +269,8 @@ class IterativeExpansionModel(LatticeworkModel):
         return logits
 
     def refinement_logits(self, rows: EncodedRows, places: Tensor) -> Tensor:
-        return self.piece_logits(self._refine(rows.hidden_states.flatten(0, 1)[places], rows, places))
+        states = rows.hidden_states.flatten(0, 1)[places]
+        return self.piece_logits(self._refine(states, rows.hidden_states, rows.mask, places))
 
     def relate(self, input_ids: Tensor, row_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Return the relation of each pair of positions, and whether the first sees the second."""
@@ -236,7 +283,7 @@ class IterativeExpansionModel(LatticeworkModel):
             relation_ids = relation_ids + (RELATIONS // 3) * (is_head + 2 * is_head.mT)
         if self.config.constrained_attention:
             mask = is_head | torch.eye(mask.size(1), dtype=torch.bool, device=mask.device)
-            for _ in range(mask.size(1).bit_length()):  # each product doubles the reach
+            for _ in range(MAX_DEPTH_BITS):  # each product doubles the reach
                 mask = mask.float() @ mask.float() > 0
         return relation_ids, mask
 
@@ -251,7 +298,7 @@ class IterativeExpansionModel(LatticeworkModel):
         constraints = spelling + self.deprels(debt_ids[:, 1])
         marks = self.debts(constraints)
         hidden_states = hidden_states.to(marks.dtype)  # under autocast, this spares each layer its conversions
-        hidden_states = hidden_states.flatten(0, 1).index_add(0, debt_ids[:, 0], marks).view_as(hidden_states)
+        hidden_states = _add_rows(hidden_states.flatten(0, 1), debt_ids[:, 0], marks).view_as(hidden_states)
 
         relation_ids, mask = self.relate(input_ids, row_ids)
         states = [hidden_states]
@@ -260,12 +307,12 @@ class IterativeExpansionModel(LatticeworkModel):
         hidden_states = self.norm(states[-1])
         rows = EncodedRows(hidden_states, mask, places, hidden_states.flatten(0, 1)[places], constraints)
         if not self.config.conditioned_terminals:
-            rows = rows._replace(states=self._refine(rows.states, rows, places))
+            rows = rows._replace(states=self._refine(rows.states, hidden_states, mask, places))
         return rows, tuple(states)
 
-    def _refine(self, states: Tensor, rows: EncodedRows, places: Tensor) -> Tensor:
+    def _refine(self, states: Tensor, hidden_states: Tensor, mask: Tensor, places: Tensor) -> Tensor:
         for layer in self.terminal_layers:
-            states = layer(states, rows, places)
+            states = layer(states, hidden_states, mask, places)
         final: Tensor = self.terminal_norm(states)
         return final
 
@@ -273,9 +320,14 @@ class IterativeExpansionModel(LatticeworkModel):
         """Each target has a softmax over its keywords and one more choice, of score 0: none of them."""
         scores = self.expansions.keyword(rows.states[owners] + rows.constraints).squeeze(-1).float().clamp(max=30)
         weights = scores.exp() * (is_keyword & (heirs != IGNORED))
-        totals = scores.new_ones(len(rows.states)).index_add(0, owners, weights)
+        totals = scores.new_ones(rows.states.size(0)).index_add(0, owners, weights)
         loss: Tensor = totals.log().sum() - (scores * (heirs == 0)).sum()
         return loss
+
+
+def _add_rows(rows: Tensor, places: Tensor, addends: Tensor) -> Tensor:
+    """As `index_add`, whose ONNX form loses addends when two threads have the same place."""
+    return rows.scatter_add(0, places[:, None].expand_as(addends), addends)
 
 
 def _sum_by_word(log_probs: Tensor, word_targets: Tensor) -> Tensor:

@@ -20,7 +20,15 @@ from transformers.utils.generic import ModelOutput
 from transformers.utils.hub import cached_file
 
 from latticework.configuration.base import IGNORED
-from latticework.configuration.kerm import EDGE_KINDS, FETCH_OPTIONS, SENTENCE_RELATIONS, KermConfig
+from latticework.configuration.kerm import (
+    BRIDGE_FEATURES,
+    EDGE_KINDS,
+    FETCH_OPTIONS,
+    MENTION_FEATURES,
+    PAIR_FEATURES,
+    SENTENCE_RELATIONS,
+    KermConfig,
+)
 from latticework.hub.model_card import base_model_of
 from latticework.modeling.base import LatticeworkModel, with_stock_options
 from latticework.modeling.layers.attention import attend_with_bias, masked, merge_heads, split_heads
@@ -34,6 +42,27 @@ from latticework.modeling.layers.injector import (
     one_hot,
 )
 from latticework.modeling.layers.senses import MeaningGates, PathReader, Reading, SenseReader, Senses, WordReader, Words
+from latticework.modeling.parts import Part, integers, reals
+
+TEXT_INPUTS = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], integers("batch", "length"))
+GRAPH_INPUTS = {
+    "mention_ids": integers("batch", "length"),
+    "fading_ids": integers("batch", "length"),
+    "node_name_ids": integers("batch", "nodes", "node_pieces"),
+    "entity_ids": integers("batch", "nodes"),
+    "edge_name_ids": integers("batch", "edges", "edge_pieces"),
+    "edge_ids": integers("batch", "edges", 4),
+    "bridge_ids": integers("batch", "bridges", 4),
+    "bridge_features": reals("batch", "bridges", BRIDGE_FEATURES),
+    "ghost_ids": integers("batch", "ghosts", 4),
+}
+SENSE_INPUTS = {
+    "site_ids": integers("batch", "length", 2),
+    "sense_ids": integers("batch", "senses", 3),
+    "sense_features": reals("batch", "senses", MENTION_FEATURES + PAIR_FEATURES),
+    "meaning_ids": integers("batch", "meaning_pieces", 5),
+    "node_sense_ids": integers("batch", "nodes", 2),
+}
 
 
 class NameEmbedding(nn.Module):
@@ -263,6 +292,23 @@ class KermModel(LatticeworkModel):
             loss = loss + self.heads.word_loss(hidden_states, embeddings, masked_word_ids)
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
         return KermOutput(loss / count, logits, scores, tuple(states), sense_logits)
+
+    def parts(self) -> dict[str, Part]:
+        """The whole network: for pairs that no knowledge touches, and for the others."""
+
+        def score(**batch: Tensor) -> tuple[Tensor, ...]:
+            output = self(**batch, return_dict=True)
+            return (output.logits,) if output.sense_logits is None else (output.logits, output.sense_logits)
+
+        knowledge = Part(score, TEXT_INPUTS | GRAPH_INPUTS, ("logits",))
+        if self.config.read_senses:
+            knowledge = Part(score, knowledge.inputs | SENSE_INPUTS, ("logits", "sense_logits"))
+        return {"backbone": Part(score, TEXT_INPUTS, ("logits",)), "knowledge": knowledge}
+
+    @property
+    def int8_module(self) -> nn.Module:
+        encoder: nn.Module = self.backbone.base_model.encoder
+        return encoder
 
     def read_words(self, ids: Any) -> Words:
         """An id of -1 is padding."""

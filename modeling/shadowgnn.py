@@ -18,8 +18,10 @@ from latticework.modeling.base import LatticeworkModel, SharedDropout, with_stoc
 from latticework.modeling.layers.action_decoder import START, ActionDecoder, Memory
 from latticework.modeling.layers.attention import RelationLayer, masked
 from latticework.modeling.layers.graph_projection import Graph, ProjectionLayer
+from latticework.modeling.parts import Part, integers
 
 EMBEDDING_STD = 0.5
+MARKS_OF_PIECE = 3  # its kind, its link and its role
 MARK_SCALE = 0.04  # brings marks to below the size of a pretrained encoder's own embeddings
 
 
@@ -147,6 +149,23 @@ class ShadowGnnModel(LatticeworkModel):
             loss = loss + self.config.gap_weight * _gap_loss(gaps, gap_labels, word_mask)
         count = (labels != IGNORED).sum().clamp(min=1) if num_items_in_batch is None else num_items_in_batch
         return ShadowGnnOutput(loss / count, logits, best_action_ids=logits.argmax(dim=-1), hidden_states=states)
+
+    def parts(self) -> dict[str, Part]:
+        """All that runs once for a question. It gives the decoder's `Memory`, then `usage` and any `gaps`."""
+
+        def encode(**batch: Tensor) -> tuple[Tensor, ...]:
+            output = self(**batch, return_dict=True)
+            return *output.memory, output.usage, *([] if output.gaps is None else [output.gaps])
+
+        inputs = dict.fromkeys(["input_ids", "attention_mask", "owner_ids"], integers("batch", "pieces")) | {
+            "mark_ids": integers("batch", "pieces", MARKS_OF_PIECE),
+            "word_mask": integers("batch", "words"),
+            "node_type_ids": integers("batch", "nodes"),
+            "link_ids": integers("batch", "words", "nodes"),
+            "relation_ids": integers("batch", "words + nodes", "words + nodes"),
+        }
+        outputs = *(f"memory_{field}" for field in Memory._fields), "usage", *["gaps"] * (self.gap_head is not None)
+        return {"encoder": Part(encode, inputs, outputs)}
 
     def _read(self, input_ids: Tensor, mask: Tensor, owner_ids: Tensor, mark_ids: Tensor, size: int) -> Tensor:
         """Run the encoder, and return the mean of each word's and each node's pieces."""

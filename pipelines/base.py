@@ -20,6 +20,8 @@ from transformers import Pipeline
 from latticework.configuration.base import TASKS
 from latticework.hub.sharing import push
 from latticework.modeling.base import LatticeworkModel
+from latticework.modeling.parts import Network
+from latticework.pipelines.backends import Networks, Runtime
 from latticework.pipelines.checks import checked_integer
 
 logger = logging.getLogger(__name__)
@@ -45,10 +47,11 @@ class LatticeworkPipeline(Pipeline):
       list, in order; any other iterable streams lazily. `batch_size=` sets how much the model sees at once.
     - The rows of a DataFrame or a `datasets` dataset are requests too, in which other columns are ignored.
     - A request's own keywords win over the call's, and those over the defaults given to `pipeline(...)`.
+    - `backend="onnx"` runs the network in ONNX Runtime, and `fast=True` lets it compute in 8 bits.
     - A call keeps no state in the pipeline, so threads may share one.
 
     A subclass names its `keywords` and writes three stages: `preprocess` checks one request, `_forward` runs a list of
-    them, and `postprocess` turns one output into plain values.
+    them through the network and notes in each what it finds, and `postprocess` turns one into plain values.
     """
 
     keywords: ClassVar[tuple[str, ...]]  # in positional order; a bare string is the first
@@ -70,6 +73,8 @@ class LatticeworkPipeline(Pipeline):
             raise TypeError(f"{type(model).__name__} is for pipeline({stock_task!r}). Load this one with AutoModel.")
         if (task := kwargs.get("task")) in TASKS and task != getattr(model.config, "task", None):
             raise ValueError(f"{model.name_or_path} holds a {type(model).__name__}, which is no model for {task}.")
+        if kwargs.get("backend") == "onnx" and kwargs.get("device") is None:
+            kwargs["device"] = "cpu"
         device = kwargs.get("device")
         if device not in (None, -1) and torch.distributed.is_available() and torch.distributed.is_initialized():
             model.to(device)  # under a launcher, the stock class takes the model's device and ignores the one given
@@ -77,6 +82,7 @@ class LatticeworkPipeline(Pipeline):
         if self.tokenizer is None:
             raise ValueError(f"{type(self).__name__} needs the model's tokenizer.")
         self._batch_size = _checked_batch_size(self._batch_size, self.default_batch_size)
+        self._networks = Networks()
 
     def convert(self, keyword: str, value: Any) -> Any:
         """Check a keyword's value and build its structure, such as a `Lexicon` from a dict. Must be idempotent."""
@@ -135,6 +141,10 @@ class LatticeworkPipeline(Pipeline):
         """Return the collator that a plain `Trainer` needs. With a checkpoint's own code there is none to import."""
         raise NotImplementedError
 
+    def network(self, request: Mapping[str, Any] | None = None) -> Network:
+        """Return the model's parts, as a request's `backend` and `fast` run them; by default, as the pipeline's do."""
+        return self._networks.get(self.model, Runtime.of(self._preprocess_params if request is None else request))
+
     @contextmanager
     def inference(self) -> Iterator[None]:
         if self.model.training:
@@ -144,15 +154,23 @@ class LatticeworkPipeline(Pipeline):
 
     def _sanitize_parameters(self, **defaults: Any) -> tuple[Request, Request, Request]:
         converted = self._converted(defaults, {})
+        Runtime.of(converted)
         paths = {key: defaults[key] for key in converted if isinstance(defaults.get(key), str | PathLike)}
         return converted | paths, {}, {}  # a path stays a path, so that each call sees the file as it then is
 
     def _run(self, requests: Iterable[Any], shared: Request, batch_size: int) -> list[Any]:
         seen: dict[tuple[str, int], tuple[Any, Any]] = {}
-        prepared = [self.preprocess(shared | self._converted(self._as_dict(request), seen)) for request in requests]
+        prepared: list[Any] = []
+        by_runtime: dict[Runtime, list[Any]] = {}
+        for given in requests:
+            request = shared | self._converted(self._as_dict(given), seen)
+            prepared.append(self.preprocess(request))
+            by_runtime.setdefault(Runtime.of(request), []).append(prepared[-1])
         with self.inference():
-            outputs = self._forward(prepared, batch_size=batch_size)  # type: ignore[arg-type]
-        return [self.postprocess(output) for output in outputs]
+            for runtime, items in by_runtime.items():
+                network = self._networks.get(self.model, runtime)
+                self._forward(items, network=network, batch_size=batch_size)  # type: ignore[arg-type]
+        return [self.postprocess(item) for item in prepared]
 
     def _named(self, inputs: Any, args: tuple[Any, ...], kwargs: Request) -> Request:
         """Name the positional arguments, as Python would for a signature made of `keywords`."""
@@ -180,7 +198,7 @@ class LatticeworkPipeline(Pipeline):
         """Convert each value, but an object that `seen` already holds only once."""
         converted = {}
         for keyword, value in given.items():
-            if keyword not in self.keywords:
+            if keyword not in self.keywords and keyword not in Runtime._fields:
                 raise TypeError(f"Unknown keyword {keyword!r}: this pipeline takes {', '.join(self.keywords)}.")
             if (keyword, id(value)) not in seen:
                 seen[keyword, id(value)] = value, self.convert(keyword, value)  # holding `value` keeps its id unique

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from latticework.configuration.flat import PAD_ID
 from latticework.modeling.flat import FlatModel
+from latticework.modeling.parts import Network
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.decoding.entity_types import checked_types, chosen_types
 from latticework.pipelines.decoding.mentions import Mentions
@@ -28,7 +29,8 @@ logger = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 20_000_000
 DECODED_BATCHES = 4  # the CRF takes so many at once: its steps are too small to cost more for it
-BATCH_PAIRS = 80_000  # of characters, for each thread of a CPU; the attention of more outgrows the cache and is slower
+BATCH_SCORES = 100_000  # of attention, for each thread of a CPU; more outgrow the cache and are slower
+TABLE_SCORES = 150  # what a character's scores of relative positions weigh, beside those of its neighbours
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Document:
     lexicon: Lexicon | None
     mentions: Mentions
     redacts: bool
+    by_clause: bool
     predicted: list[Span] = field(default_factory=list)
     read_up_to: int = 0
 
@@ -106,19 +109,21 @@ class FlatPipeline(LatticeworkPipeline):
         listed_types = self.tokenizer.user_lexicon.types | (lexicon.types if lexicon else set())
         types = chosen_types(request.get("types"), self.model.config, listed_types, redacts)
         mentions = Mentions(text, self.tokenizer.find_entries(text, lexicon), types)
-        return Document(text, lexicon, mentions, redacts)
+        return Document(text, lexicon, mentions, redacts, by_clause=bool(request.get("fast")))
 
-    def _forward(self, documents: list[Document], batch_size: int) -> list[Document]:  # type: ignore[override]
-        all_windows = (Window(document, *bounds) for document in documents for bounds in windows(document.text))
+    def _forward(self, documents: list[Document], network: Network, batch_size: int) -> None:  # type: ignore[override]
+        all_windows = (
+            Window(document, *bounds) for document in documents for bounds in windows(document.text, document.by_clause)
+        )
         for pool in batched(all_windows, batch_size * SORTED_BATCHES):
             by_length = sorted(range(len(pool)), key=lambda place: pool[place].end - pool[place].start)
             found: dict[int, list[Span]] = {}
             for places in batched(by_length, batch_size * DECODED_BATCHES):
-                found.update(zip(places, self._tag([pool[place] for place in places], batch_size), strict=True))
+                spans = self._tag([pool[place] for place in places], network, batch_size)
+                found.update(zip(places, spans, strict=True))
             for place, (document, start, end) in enumerate(pool):
                 stitch(document.predicted, found[place], start, document.read_up_to)
                 document.read_up_to = end
-        return documents
 
     def postprocess(self, document: Document) -> Any:  # type: ignore[override]
         if not document.redacts:
@@ -137,12 +142,12 @@ class FlatPipeline(LatticeworkPipeline):
             "evidence": list(self._evidence(document, span)),
         }
 
-    def _tag(self, batch: Sequence[Window], batch_size: int) -> list[list[Span]]:
+    def _tag(self, batch: Sequence[Window], network: Network, batch_size: int) -> list[list[Span]]:
         """Return the entities of each window, with offsets into its document."""
         lattices = [self.tokenizer.lattice(window.text, window.document.lexicon) for window in batch]
         input_ids = torch.from_numpy(pad_rows([lattice["input_ids"] for lattice in lattices]))
         mask = input_ids != PAD_ID
-        chain = self.model.crf(self._logits(lattices, batch_size), mask, self._banned_tags(batch, input_ids))
+        chain = self.model.crf(self._logits(lattices, network, batch_size), mask, self._banned_tags(batch, input_ids))
         tag_ids = chain.best_tags()
 
         tags = self.model.config.tags
@@ -159,18 +164,20 @@ class FlatPipeline(LatticeworkPipeline):
                 spans[row].append(Span(batch[row].start + start, batch[row].start + end, label, score))
         return spans
 
-    def _logits(self, lattices: Sequence[dict[str, list[int]]], batch_size: int) -> Tensor:
+    def _logits(self, lattices: Sequence[dict[str, list[int]]], network: Network, batch_size: int) -> Tensor:
         """Run the network on lattices that are sorted by length."""
         lengths = [len(lattice["input_ids"]) for lattice in lattices]
         end = len(lattices)
         logits = torch.zeros(end, lengths[-1], len(self.model.config.tags), dtype=torch.double)
-        pairs = BATCH_PAIRS * torch.get_num_threads()
+        room = BATCH_SCORES * torch.get_num_threads()
         while end:
-            fitting = pairs // lengths[end - 1] ** 2 if self.device.type == "cpu" else batch_size
+            longest = lengths[end - 1]
+            fitting = room // (longest * (longest + TABLE_SCORES)) if self.device.type == "cpu" else batch_size
             rows = max(1, min(batch_size, fitting, end))
             start = end - rows
             inputs = self.tokenizer.pad_lattices(lattices[start:end], "pt").to(self.device)
-            logits[start:end, : lengths[end - 1]] = self.model(**inputs).logits.cpu()  # MPS has no float64
+            [emissions] = network["tags"](**inputs)
+            logits[start:end, :longest] = emissions.cpu()  # MPS has no float64
             end = start
         return logits
 

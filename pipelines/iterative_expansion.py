@@ -3,18 +3,21 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
+from latticework.modeling.parts import Network
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.generation.candidates import Candidate, grow_candidates, likeliest_plan, ranked
 from latticework.pipelines.generation.controls import Controls, read_controls
 from latticework.pipelines.generation.draws import NucleusSampler
 from latticework.pipelines.generation.plans import read_sentences
+from latticework.pipelines.generation.reader import Reader
 from latticework.pipelines.generation.rescorer import Rescorer
 from latticework.pipelines.generation.sampling import Growth, Sampler
 from latticework.pipelines.generation.scoring import score_words
@@ -109,7 +112,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             raise TypeError(f"Expected a string of text or CoNLL-U, not {type(conllu).__name__}.")
         sentences = read_sentences(conllu, parser, self.labels)
         with self.inference():
-            scores = score_words(self.model, self.tokenizer, sentences, self._batch_size)
+            scores = score_words(self._sampler(self.network()), sentences, self._batch_size)
         return [
             {
                 "text": to_text(sentence),
@@ -153,7 +156,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         given = {keyword: value for keyword, value in request.items() if value is not None}
         if given.get("num_redraws") and not config.fills_gaps:
             raise ValueError("num_redraws needs a model that was trained with fills_gaps=True in its config.")
-        controls = read_controls(given, self.tokenizer, config, self._likeliest_plan)
+        controls = read_controls(given, self.tokenizer, config, partial(self._likeliest_plan, request))
         # Left free, the best of many is a stock phrase, often a line of the training text.
         best_of = RESCORED if "rescorer" in given else config.default_best_of if controls.is_guided else 1
         return Generation(
@@ -165,22 +168,24 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             rescorer=given.get("rescorer"),
         )
 
-    def _forward(self, generations: list[Generation], batch_size: int) -> list[Generation]:  # type: ignore[override]
-        sampler = Sampler(self.model, self.tokenizer)
+    def _forward(self, generations: list[Generation], network: Network, batch_size: int) -> None:  # type: ignore[override]
+        sampler = self._sampler(network)
         while unfinished := [generation for generation in generations if len(generation.results) < generation.size]:
             wanted = ((generation, growth) for generation in unfinished for growth in generation.missing_growths())
             for batch in batched(wanted, batch_size):
                 candidates = grow_candidates(sampler, [growth for _, growth in batch])
                 for (generation, _), candidate in zip(batch, candidates, strict=True):
                     generation.add(candidate)
-        return generations
 
     def postprocess(self, generation: Generation) -> list[dict[str, Any]]:  # type: ignore[override]
         return generation.results
 
-    def _likeliest_plan(self, plans: list[Node]) -> Node:
+    def _likeliest_plan(self, request: Request, plans: list[Node]) -> Node:
         with self.inference():
-            return likeliest_plan(Sampler(self.model, self.tokenizer), plans)
+            return likeliest_plan(self._sampler(self.network(request)), plans)
+
+    def _sampler(self, network: Network) -> Sampler:
+        return Sampler(Reader(self.model, network), self.tokenizer)
 
 
 def _is_collection(value: object) -> bool:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticework.modeling.kerm import KermModel
-from latticework.modeling.layers.int8 import is_supported, quantize
+from latticework.modeling.kerm import TEXT_INPUTS, KermModel
+from latticework.modeling.parts import Network
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.structures.graph.knowledge_graph import KnowledgeGraph, Triples, as_graph
@@ -24,9 +24,8 @@ from latticework.tokenization.paths.report import USED, used_paths
 
 logger = logging.getLogger(__name__)
 
-BATCH_TOKENS = 1536  # on a CPU, a larger batch outgrows the cache and is slower
+BATCH_TOKENS = 768  # on a CPU, a larger batch outgrows the cache and is slower
 WINDOW = 3  # sentences of a passage that is too long to be read whole
-TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 LETTER, LATIN = re.compile(r"[^\W\d_]"), re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 
 Row = dict[str, list[Any]]  # one encoded pair
@@ -69,7 +68,6 @@ class Ranking:
     min_probability: float
     window: int | None
     expand: bool
-    fast: bool
     in_query: Mentions
 
 
@@ -100,7 +98,6 @@ class KermPipeline(LatticeworkPipeline):
     model: KermModel
     tokenizer: KermTokenizer  # type: ignore[assignment]
     KnowledgeGraph = KnowledgeGraph  # for a checkpoint's own code, which has no package to import it from
-    _int8: tuple[object, KermModel] | None = None  # with the state of the weights that it was made from
 
     def predict(  # type: ignore[override]
         self,
@@ -157,13 +154,9 @@ class KermPipeline(LatticeworkPipeline):
         known = self.tokenizer.knowledge(self._preprocess_params.get("knowledge") if knowledge is None else knowledge)
         graph = self.tokenizer.meta_graph(query, "", known, self.model.get_input_embeddings().weight)
         with self.inference():
-            [score] = self._score_rows(self.model, [self.tokenizer.encode_pair(query, "", graph)], 1)
+            [score] = self._score_rows(self.network(), [self.tokenizer.encode_pair(query, "", graph)], 1)
         doubted: list[Offer] = [offer for offer, meant in zip(graph.offers, score.meant, strict=False) if meant < USED]
         return expanded_query(query, known, doubted)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Packed 8-bit weights cannot be pickled. A copy packs its own."""
-        return vars(self) | {"_int8": None}
 
     def collator(self) -> KermCollator:
         return KermCollator(self.tokenizer, word_vectors=self.model.backbone.get_input_embeddings().weight.detach())
@@ -180,7 +173,7 @@ class KermPipeline(LatticeworkPipeline):
                 return checked_number(keyword, value, 0, 1)
             case "knowledge":
                 return as_graph(value)
-            case "use_knowledge" | "expand" | "fast":
+            case "use_knowledge" | "expand":
                 return checked_flag(keyword, value)
         return value
 
@@ -202,25 +195,21 @@ class KermPipeline(LatticeworkPipeline):
             min_probability=request.get("min_probability") or 0.0,
             window=request.get("window"),
             expand=not self.tokenizer.read_senses if rewords is None else rewords,
-            fast=bool(request.get("fast")) and is_supported(self.device),
             in_query=knowledge.recognize(query) if knowledge else {},
         )
 
-    def _forward(self, rankings: list[Ranking], batch_size: int) -> list[Ranking]:  # type: ignore[override]
+    def _forward(self, rankings: list[Ranking], network: Network, batch_size: int) -> None:  # type: ignore[override]
         if self.model.config.language == "en":
             _warn_of_other_scripts(rankings)
-        for fast in {ranking.fast for ranking in rankings}:
-            model = self._fast_model() if fast else self.model
-            pairs = ((ranking, passage) for ranking in rankings if ranking.fast == fast for passage in ranking.passages)
-            windows = ((passage, window) for ranking, passage in pairs for window in self._windows(ranking, passage))
-            for pool in batched(windows, batch_size * SORTED_BATCHES):
-                scores = self._score_rows(model, [window.row for _, window in pool], batch_size)
-                for (passage, window), score in zip(pool, scores, strict=True):
-                    if score.logit > passage.score:
-                        passage.score = score.logit
-                        passage.span = window.span
-                        passage.paths = used_paths(window.graph, score.meant)
-        return rankings
+        pairs = ((ranking, passage) for ranking in rankings for passage in ranking.passages)
+        windows = ((passage, window) for ranking, passage in pairs for window in self._windows(ranking, passage))
+        for pool in batched(windows, batch_size * SORTED_BATCHES):
+            scores = self._score_rows(network, [window.row for _, window in pool], batch_size)
+            for (passage, window), score in zip(pool, scores, strict=True):
+                if score.logit > passage.score:
+                    passage.score = score.logit
+                    passage.span = window.span
+                    passage.paths = used_paths(window.graph, score.meant)
 
     def postprocess(self, ranking: Ranking) -> list[dict[str, Any]]:  # type: ignore[override]
         ranked = sorted(enumerate(ranking.passages), key=lambda item: -item[1].score)
@@ -239,17 +228,7 @@ class KermPipeline(LatticeworkPipeline):
             if probability(passage.score) >= ranking.min_probability
         ]
 
-    def _fast_model(self) -> KermModel:
-        """Return a copy with 8-bit layers. It is made again once the weights have changed."""
-        weights = list(self.model.parameters())
-        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights]
-        if self._int8 is None or self._int8[0] != state:
-            copy = deepcopy(self.model, {id(weight): weight for weight in weights})
-            quantize(copy.backbone.base_model.encoder)
-            self._int8 = state, copy
-        return self._int8[1]
-
-    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[Score]:
+    def _score_rows(self, network: Network, rows: Sequence[Row], batch_size: int) -> list[Score]:
         """Pairs that no knowledge touches run apart, on the backbone alone."""
         scores = [Score(0.0, [])] * len(rows)
         for has_graph in (False, True):
@@ -261,9 +240,9 @@ class KermPipeline(LatticeworkPipeline):
                 places, waiting = waiting[-size:], waiting[:-size]
                 names = rows[0] if has_graph else TEXT_INPUTS
                 batch = self.tokenizer.pad_pairs([{name: rows[place][name] for name in names} for place in places])
-                output = model(**batch.to(self.device))
-                meant = [[]] * size if output.sense_logits is None else output.sense_logits.float().sigmoid().tolist()
-                for place, logit, senses in zip(places, output.logits[:, 0].tolist(), meant, strict=False):
+                logits, *sense_logits = network["knowledge" if has_graph else "backbone"](**batch.to(self.device))
+                meant = sense_logits[0].float().sigmoid().tolist() if sense_logits else [[]] * size
+                for place, logit, senses in zip(places, logits[:, 0].tolist(), meant, strict=False):
                     scores[place] = Score(logit, senses)
         return scores
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+from latticework.modeling.layers.action_decoder import Memory
+from latticework.modeling.parts import Network
 from latticework.modeling.shadowgnn import ShadowGnnModel
+from latticework.pipelines.backends import Runtime
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.decoding.evidence import Candidate, weigh
@@ -95,7 +98,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         return value
 
     def preprocess(self, request: Request) -> SqlRequest:  # type: ignore[override]
-        options = {keyword: value for keyword, value in request.items() if value is not None}
+        options = {name: value for name, value in request.items() if value is not None and name not in Runtime._fields}
         text, database = options.pop("question", None), options.pop("database", None)
         if not isinstance(text, str):
             raise TypeError(f"A request needs a question, as a string, but got {type(text).__name__}.")
@@ -108,18 +111,18 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         options.setdefault("min_score", self.model.config.min_score)
         return SqlRequest(self.tokenizer.read(question), find_verified(question), **options)
 
-    def _forward(self, requests: list[SqlRequest], batch_size: int) -> list[SqlRequest]:  # type: ignore[override]
+    def _forward(self, requests: list[SqlRequest], network: Network, batch_size: int) -> None:  # type: ignore[override]
         unanswered = [request for request in requests if not request.verified]
         for batch in batched(sorted(unanswered, key=lambda request: len(request.reading.targets)), batch_size):
             readings = [request.reading for request in batch]
-            output = self.model(**self.tokenizer.encode_readings(readings).to(self.device))
+            outputs = network["encoder"](**self.tokenizer.encode_readings(readings).to(self.device))
+            memory, (usage, *gaps) = Memory(*outputs[: len(Memory._fields)]), outputs[len(Memory._fields) :]
             beams = [request.num_beams for request in batch]
-            found = search(self.model.decoder, self.tokenizer, output.memory, readings, beams)
+            found = search(self.model.decoder, self.tokenizer, memory, readings, beams)
             for row, request in enumerate(batch):
-                if output.gaps is not None:
-                    request.gaps = output.gaps[row, : request.reading.scope.length].tolist()
-                request.candidates = weigh(found[row], request.reading, request.gaps, output.usage[row].tolist())
-        return requests
+                if gaps:
+                    request.gaps = gaps[0][row, : request.reading.scope.length].tolist()
+                request.candidates = weigh(found[row], request.reading, request.gaps, usage[row].tolist())
 
     def postprocess(self, request: SqlRequest) -> dict[str, Any]:  # type: ignore[override]
         if request.verified:
@@ -154,7 +157,8 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         """Return each request's queries with their evidence, unranked. Calibration is fitted to these."""
         prepared = [self.preprocess(self._converted(request, {})) for request in requests]
         with self.inference():
-            return [request.candidates for request in self._forward(prepared, self.default_batch_size)]
+            self._forward(prepared, self.network(), self.default_batch_size)
+        return [request.candidates for request in prepared]
 
     def _converted(self, given: Mapping[str, Any], seen: dict[tuple[str, int], tuple[Any, Any]]) -> Request:
         """`ddl` is another way to give the database, so that the nearest of either wins."""

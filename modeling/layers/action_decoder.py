@@ -73,7 +73,7 @@ class ActionDecoder(nn.Module):
         self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
 
     def memorize(self, states: Tensor, usage: Tensor, relation_ids: Tensor, mask: Tensor) -> Memory:
-        actions = torch.cat([self.rules.weight.expand(len(states), -1, -1), self.targets(states)], dim=1)
+        actions = torch.cat([self.rules.weight.expand(states.size(0), -1, -1), self.targets(states)], dim=1)
         cache = torch.stack([layer.cross.keys_and_values(states) for layer in self.layers], dim=1)  # type: ignore[operator, union-attr]
         return Memory(actions, self.key(states), usage, cache, relation_ids, mask)
 

@@ -10,11 +10,16 @@ FEW_VALUES = 8192
 
 def split_heads(states: Tensor, heads: int) -> Tensor:
     """(batch, length, width) to (batch, heads, length, width / heads)."""
-    return states.view(*states.shape[:2], heads, -1).transpose(1, 2)
+    return states.view(*states.shape[:2], heads, states.size(2) // heads).transpose(1, 2)
 
 
 def merge_heads(states: Tensor) -> Tensor:
     return states.transpose(1, 2).flatten(2)
+
+
+def rows_of(states: Tensor, ids: Tensor) -> Tensor:
+    """(batch, length, width) to (batch, ids, width). Unlike `take_along_dim`, this exports for any sizes."""
+    return states.gather(1, ids[:, :, None].expand(-1, -1, states.size(2)))
 
 
 def masked(scores: Tensor, mask: Tensor) -> Tensor:
@@ -39,7 +44,9 @@ def attend_with_bias(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor
 class Gelu(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         """A transposed tensor is not handed to oneDNN, whose set-up takes far longer than a few rows do."""
-        return nn.functional.gelu(states.mT).mT if states.numel() < FEW_VALUES else nn.functional.gelu(states)
+        if torch.compiler.is_exporting() or states.numel() >= FEW_VALUES:
+            return nn.functional.gelu(states)
+        return nn.functional.gelu(states.mT).mT
 
 
 class FeedForward(nn.Sequential):

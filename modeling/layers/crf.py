@@ -41,15 +41,14 @@ class LinearChain:
     def best_tags(self) -> Tensor:
         """Return the most probable tags, (batch, length), by Viterbi's algorithm. Padding repeats the last tag."""
         first, *others = self.emissions.unbind(dim=1)
-        scores, pointers = [first], []
+        scores = [first]
         for emission in others:
-            best, pointer = (scores[-1][:, :, None] + self.transitions).max(dim=1)
-            scores.append(best + emission)
-            pointers.append(pointer)
+            scores.append((scores[-1][:, :, None] + self.transitions).amax(dim=1) + emission)
 
+        # To find each step of the best path again is far quicker than to keep a pointer for every tag.
         tags = [self._at_end(torch.stack(scores, dim=1)).argmax(dim=-1)]
-        for position in range(len(pointers), 0, -1):
-            previous = _pick(pointers[position - 1], tags[-1])
+        for position in range(len(others), 0, -1):
+            previous = (scores[position - 1] + self.transitions.T[tags[-1]]).argmax(dim=-1)
             tags.append(torch.where(self.mask[:, position], previous, tags[-1]))
         return torch.stack(tags[::-1], dim=1)
 

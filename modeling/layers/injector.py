@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from latticework.configuration.kerm import BRIDGE_FEATURES
-from latticework.modeling.layers.attention import masked
+from latticework.modeling.layers.attention import masked, rows_of
 
 GATE_BIAS = -3.0  # gates start nearly shut
 DOUBT_SCALE = 3.0  # enough to shut an open gate if its path is unlikely to be meant
@@ -19,10 +19,6 @@ class Edges(NamedTuple):
     tails: Tensor
     relations: Tensor  # (batch, edges, width)
     mask: Tensor
-
-
-def rows_of(states: Tensor, ids: Tensor) -> Tensor:
-    return states.take_along_dim(ids[:, :, None], dim=1)
 
 
 def one_hot(ids: Tensor, size: int) -> Tensor:

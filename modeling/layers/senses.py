@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from latticework.configuration.kerm import BRIDGE_FEATURES, MENTION_FEATURES, PAIR_FEATURES
-from latticework.modeling.layers.injector import Offset, one_hot, rows_of
+from latticework.modeling.layers.attention import rows_of
+from latticework.modeling.layers.injector import Offset, one_hot
 
 POWERS = (1, 2, 4)  # of a cosine: the first counts related words too, and the last hardly any but the same word
 FITS = 2 * len(POWERS) + 3  # numbers that say how well an entry fits a text

@@ -4,11 +4,11 @@
     A_ij = (q_i + u) . k_j + (q_i + v) . W_R R_ij
 
 Taken literally, R has two span axes and a width axis: gigabytes for a few long sentences. But R_ij depends only on
-the two spans' lengths and the offset between their heads. So for each length of query we list the distinct R in a
-small table, score the queries against that table, and let each pair look up its number.
+the two spans' lengths and the offset between their heads. So we list the distinct R in a small table, score the
+queries against that table, and let each pair look up its number.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -18,12 +18,43 @@ from latticework.modeling.layers.attention import attend_with_bias
 MASKED = -1e4  # the score of padding; finite, so that an empty text gives no NaN
 
 
-class Relations(NamedTuple):
-    """How the queries of one length stand to all spans of their sentences."""
+class Relations(Protocol):
+    """How some spans, the queries, stand to all spans of their sentences."""
 
-    queries: Tensor  # (members,), their places in the flattened (batch, queries) axes
+    def scores(self, queries: Tensor, projection: nn.Module) -> Tensor:
+        """(heads, batch, queries, head size) -> (heads, batch, queries, spans), where `projection` is W_R."""
+
+
+class SharedTable(NamedTuple):
+    """One table for all queries. It is small if they are characters, and distances are clipped."""
+
     table: Tensor  # (relations, width), the distinct R
-    rows: Tensor  # (members, spans), each pair's place in the flattened (members, relations) axes
+    rows: Tensor  # (batch, queries, spans)
+
+    def scores(self, queries: Tensor, projection: nn.Module) -> Tensor:
+        keys = _split_heads(projection(self.table), queries.size(0))
+        table_scores = (queries.flatten(1, 2) @ keys.mT).view(*queries.shape[:3], self.table.size(0))
+        return table_scores.gather(3, self.rows.expand(queries.size(0), -1, -1, -1))
+
+
+class TableOfPairs(SharedTable):
+    """A table so large that each pair had better fetch its own R. It takes much memory, but no loop."""
+
+    def scores(self, queries: Tensor, projection: nn.Module) -> Tensor:
+        keys = _split_heads(nn.functional.embedding(self.rows, projection(self.table)), queries.size(0))
+        return (keys @ queries[..., None]).squeeze(-1)
+
+
+class TablesByExtent(NamedTuple):
+    """A table for the queries of each length, with their places in the flattened (batch, queries) axes."""
+
+    groups: list[tuple[Tensor, SharedTable]]
+
+    def scores(self, queries: Tensor, projection: nn.Module) -> Tensor:
+        flat = queries.flatten(1, 2)
+        parts = [table.scores(flat.index_select(1, members)[:, None], projection) for members, table in self.groups]
+        order = torch.cat([members for members, _ in self.groups]).argsort()
+        return torch.unflatten(torch.cat(parts, dim=2)[:, 0].index_select(1, order), 1, queries.shape[1:3])
 
 
 def sinusoids(distances: Tensor, width: int) -> Tensor:
@@ -42,45 +73,64 @@ class SpanPositions(nn.Module):
         self.max_distance = max_distance
         self.fusion = nn.Linear(4 * width, width)
 
-    def forward(self, heads: Tensor, tails: Tensor, num_queries: int) -> list[Relations]:
+    def forward(self, heads: Tensor, tails: Tensor, num_queries: int) -> Relations:
         """Relate the first `num_queries` spans to all spans. Heads and tails are (batch, spans), both inclusive."""
+        if torch.compiler.is_exporting():
+            return self._of_pairs(heads, tails, num_queries)
         reach = int(tails.max())
         offsets = torch.arange(-reach, reach + 1, device=heads.device)
         extents = tails - heads
         key_extents, key_kinds = extents.unique(return_inverse=True)
         query_extents = extents[:, :num_queries].flatten()
         query_heads = heads[:, :num_queries].flatten()
+        head_head = offsets.expand(len(key_extents), -1)
+        head_tail = head_head - key_extents[:, None]
 
-        relations = []
+        groups = []
         for extent in query_extents.unique().tolist():
-            table, grid = self._tabulate(extent, key_extents, offsets)
+            distances = torch.stack([head_head, head_head + extent, head_tail, head_tail + extent], dim=-1)
+            table, grid = self._tabulate(distances, self.max_distance or int(distances.abs().max()))
             queries = (query_extents == extent).nonzero().squeeze(1)
             sentences = queries // num_queries
             rows = grid[key_kinds[sentences], query_heads[queries, None] - heads[sentences] + reach]
-            starts = len(table) * torch.arange(len(queries), device=heads.device)
-            relations.append(Relations(queries, table, rows + starts[:, None]))
-        return relations
+            groups.append((queries, SharedTable(table, rows[None])))
+        return TablesByExtent(groups)
 
-    def _tabulate(self, query_extent: int, key_extents: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the distinct R, and a grid (key extents, offsets) of their rows."""
-        head_head = offsets.expand(len(key_extents), -1)
-        head_tail = head_head - key_extents[:, None]
-        distances = torch.stack([head_head, head_head + query_extent, head_tail, head_tail + query_extent], dim=-1)
-        limit = self.max_distance or int(distances.abs().max())
+    def of_characters(self, heads: Tensor, tails: Tensor, length: int) -> Relations:
+        """The same for the first `length` spans, if those are the characters. Then the table fits any batch."""
+        if not (limit := self.max_distance):
+            return self.forward(heads, tails, length)
+        pairs = [(to_head, to_tail) for to_head in range(2 * limit + 1) for to_tail in range(to_head + 1)]
+        table = self._fuse(heads.new_tensor(pairs).repeat_interleave(2, dim=1), limit)
+        positions = torch.arange(length, device=heads.device)[:, None]
+        to_head, to_tail = ((positions - ends[:, None]).clamp(-limit, limit) + limit for ends in (heads, tails))
+        return SharedTable(table, (to_head * (to_head + 1)).div(2, rounding_mode="trunc") + to_tail)
+
+    def _of_pairs(self, heads: Tensor, tails: Tensor, num_queries: int) -> Relations:
+        ends = heads, tails
+        distances = [query[:, :num_queries, None] - key[:, None] for key in ends for query in ends]
+        return TableOfPairs(*self._tabulate(torch.stack(distances, dim=-1), self.max_distance or heads.size(1)))
+
+    def _tabulate(self, distances: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+        """Return the distinct R of (..., 4) distances, and the row of each."""
         digits = distances.clamp(-limit, limit) + limit
 
         # Read the four distances as the digits of one number: `unique` is slow on rows.
         base = 2 * limit + 1
-        place_values = base ** torch.arange(4, device=offsets.device)
-        codes, grid = (digits * place_values).sum(dim=-1).unique(return_inverse=True)
-        digits = codes[:, None] // place_values % base  # (relations, 4)
+        place_values = torch.full((4,), base, device=digits.device) ** torch.arange(4, device=digits.device)
+        codes, rows = (digits * place_values).sum(dim=-1).unique(return_inverse=True)
+        return self._fuse(codes[:, None] // place_values % base, limit), rows
 
-        # W_r is four blocks side by side, so each distance is projected once and the four results are summed.
-        encodings = sinusoids(torch.arange(-limit, limit + 1, device=offsets.device), self.width)
+    def _fuse(self, digits: Tensor, limit: int) -> Tensor:
+        """Return R for (relations, 4) distances, which count from `-limit`.
+
+        W_r is four blocks side by side, so each distance is projected once and the four results are summed.
+        """
+        encodings = sinusoids(torch.arange(-limit, limit + 1, device=digits.device), self.width)
         blocks = self.fusion.weight.view(self.width, 4, self.width)
-        projected = torch.einsum("xi,obi->bxo", encodings.to(blocks.dtype), blocks)
+        projected = encodings.to(blocks.dtype) @ blocks.permute(1, 2, 0)
         fused = sum(block.index_select(0, digit) for block, digit in zip(projected, digits.T, strict=True))
-        return torch.relu(fused + self.fusion.bias), grid
+        return torch.relu(fused + self.fusion.bias)
 
 
 class SpanAttention(nn.Module):
@@ -96,13 +146,14 @@ class SpanAttention(nn.Module):
         self.content_bias = nn.Parameter(torch.zeros(width))  # u
         self.position_bias = nn.Parameter(torch.zeros(width))  # v
 
-    def forward(self, askers: Tensor, spans: Tensor, relations: list[Relations], span_mask: Tensor) -> Tensor:
+    def forward(self, askers: Tensor, spans: Tensor, relations: Relations, span_mask: Tensor) -> Tensor:
         """Let `askers` (batch, queries, width) read `spans` (batch, spans, width)."""
         queries = self.query(askers)
-        keys, values = self._split_heads(self.key(spans)), self._split_heads(self.value(spans))
-        bias = self._position_scores((queries + self.position_bias) * self.scale, relations)
+        keys, values = (_split_heads(part(spans), self.num_heads) for part in (self.key, self.value))
+        placing = _split_heads((queries + self.position_bias) * self.scale, self.num_heads)
+        bias = relations.scores(placing, self.relation)
         bias += torch.where(span_mask, 0.0, MASKED).to(bias.dtype)[:, None]
-        asking = self._split_heads(queries + self.content_bias).to(keys.dtype)
+        asking = _split_heads(queries + self.content_bias, self.num_heads).to(keys.dtype)
         if bias.requires_grad and bias.is_cpu and keys.dtype != torch.float32:  # torch's fallback ignores autocast
             weights = ((asking * self.scale) @ keys.mT + bias).softmax(dim=-1)
             context = weights @ values
@@ -111,20 +162,7 @@ class SpanAttention(nn.Module):
         output: Tensor = self.output(context.movedim(0, 2).flatten(2))
         return output
 
-    def _position_scores(self, queries: Tensor, relations: list[Relations]) -> Tensor:
-        """(batch, queries, width) -> (heads, batch, queries, spans)."""
-        flat_queries = self._split_heads(queries.flatten(0, 1))  # (heads, batch * queries, head size)
-        parts = []
-        for members, table, rows in relations:
-            table_scores = flat_queries.index_select(1, members) @ self._split_heads(self.relation(table)).mT
-            parts.append(table_scores.flatten(1).index_select(1, rows.flatten()).unflatten(1, rows.shape))
 
-        scores = parts[0]
-        if len(parts) > 1:
-            order = torch.cat([relation.queries for relation in relations]).argsort()
-            scores = torch.cat(parts, dim=1).index_select(1, order)
-        return torch.unflatten(scores, 1, queries.shape[:2])
-
-    def _split_heads(self, states: Tensor) -> Tensor:
-        """(..., items, width) -> (heads, ..., items, head size). With heads first, no score needs to be moved."""
-        return states.view(*states.shape[:-1], self.num_heads, -1).movedim(-2, 0)
+def _split_heads(states: Tensor, num_heads: int) -> Tensor:
+    """(..., items, width) -> (heads, ..., items, head size). With heads first, no score needs to be moved."""
+    return states.view(*states.shape[:-1], num_heads, states.size(-1) // num_heads).movedim(-2, 0)

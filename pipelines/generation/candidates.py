@@ -42,7 +42,7 @@ def grow_candidates(sampler: Sampler, growths: Sequence[Growth]) -> list[Candida
         candidates.append(Candidate(growth, sentence, recalled_log_probs(sampler, growth.steps, sentence)))
     unscored = [candidate for candidate in candidates if not candidate.word_log_probs]
     sentences = [candidate.sentence for candidate in unscored]
-    scores = score_words(sampler.reader.model, sampler.tokenizer, sentences, len(growths))
+    scores = score_words(sampler, sentences, len(growths))
     for candidate, (log_probs, tags) in zip(unscored, scores, strict=True):
         candidate.word_log_probs = log_probs
         controls = candidate.growth.controls

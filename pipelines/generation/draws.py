@@ -12,6 +12,13 @@ Scores = NDArray[np.floating]
 COLDEST = 1e-4
 
 
+def log_softmax_at(logits: Scores, choices: list[int]) -> Scores:
+    """Return the log-probability of one choice in each row."""
+    logits = logits - logits.max(axis=-1, keepdims=True)
+    chosen: Scores = logits[range(len(logits)), choices] - np.log(np.exp(logits).sum(axis=-1), dtype=np.float64)
+    return chosen
+
+
 @dataclass
 class NucleusSampler:
     random: np.random.Generator

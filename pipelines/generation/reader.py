@@ -1,118 +1,84 @@
-"""An `IterativeExpansionModel` as a sampler uses it: step by step, in NumPy arrays.
+"""The parts of an `IterativeExpansionModel` as a sampler uses them: step by step, on NumPy arrays."""
 
-Batches go through the model itself. A single short sequence on a CPU goes through its layers' NumPy translations.
-"""
-
-from collections.abc import Callable, Mapping
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from latticework.configuration.iterative_expansion import PAD_ID, RELATIONS
-from latticework.modeling.iterative_expansion import MAX_HOPS, PIECE_SCALE, IterativeExpansionModel
-from latticework.modeling.layers.numpy_layers import (
-    Array,
-    Layer,
-    NumpyAttentionLayer,
-    in_numpy,
-    is_plain,
-    linear,
-    through_torch,
-    to_array,
-)
+from latticework.modeling.iterative_expansion import IterativeExpansionModel
+from latticework.modeling.parts import Network
 
-SHORT = 40  # positions
+Array = NDArray[Any]
 
 
 class EncodedPass(NamedTuple):
-    """Encoded rows."""
+    """Encoded rows. The first two fields only go back into the network."""
 
+    hidden_states: Tensor
+    mask: Tensor
+    places: Array  # (targets,)
     states: Array  # (targets, width): what the structure is chosen from
     constraints: Array  # (constraints, width)
-    terminal_states: Layer  # from the targets' embedded keywords and dependents
-    refinement_logits: Callable[[list[int]], Array] | None = None  # at places of the grid, if the model refines
 
 
 class Reader:
-    """Serves for as long as the model stays as it is."""
-
-    def __init__(self, model: IterativeExpansionModel) -> None:
-        self.model, heads = model, model.expansions
-        choosers = heads.keyword, heads.left, heads.right, heads.heir, model.upos_head
-        self.keyword, self.left, self.right, self._heir, self._upos = map(in_numpy, choosers)
-        tables = model.pieces, model.piece_bias, heads.deprels, heads.hops
-        self._pieces, self._piece_bias, self._sided_deprels, self._hops = (to_array(table.weight) for table in tables)
-        self._weight = model.pieces.weight
+    def __init__(self, model: IterativeExpansionModel, network: Network) -> None:
+        self.config, self.network = model.config, network
+        self.device, self.dtype = model.device, model.dtype
 
     def read(self, inputs: Mapping[str, Tensor]) -> EncodedPass:
         """Encode rows from the tokenizer's `pack`."""
-        config, (sequences, length) = self.model.config, inputs["row_ids"].shape
-        is_usual = config.conditioned_terminals and not config.refinement
-        if sequences == 1 and length <= SHORT and is_plain(self._weight) and is_usual:
-            return self._read_short(**inputs)
-        model, device = self.model, self._weight.device
-        rows = model(**{name: ids.to(device) for name, ids in inputs.items()}).rows
+        hidden_states, mask, *vectors = self.network["rows"](**self._tensors(inputs))
+        return EncodedPass(hidden_states, mask, inputs["target_places"].numpy(), *map(_array, vectors))
 
-        def refinement_logits(places: list[int]) -> Array:
-            return to_array(model.refinement_logits(rows, torch.tensor(places, device=device)))
+    def terminal_states(self, rows: EncodedPass, expansions: Array) -> Array:
+        """Return the states that the targets' pieces are chosen from, given their embedded keywords and dependents."""
+        if not self.config.conditioned_terminals:
+            return rows.states
+        return self._refine(rows, rows.places, rows.states + expansions)
 
-        terminal_states = through_torch(partial(model.terminal_states, rows), rows.states)
-        states, constraints = to_array(rows.states), to_array(rows.constraints)
-        return EncodedPass(states, constraints, terminal_states, refinement_logits if config.refinement else None)
+    def refinement_logits(self, rows: EncodedPass, places: list[int]) -> Array:
+        return self.piece_logits(self._refine(rows, np.array(places), rows.hidden_states.flatten(0, 1)[places]))
+
+    def choice_logits(self, choice: str, states: Array) -> Array:
+        """Score a "keyword", the "left" sides or the "right" ones."""
+        return self._run(choice, states=states)
 
     def embed(self, child_ids: list[list[int]]) -> Array:
-        side, label, hops = np.array(child_ids, dtype=np.intp).reshape(-1, 3).T
-        labels = self._sided_deprels[side * (len(self._sided_deprels) // 2) + label]
-        children: Array = labels + self._hops[np.minimum(hops, MAX_HOPS - 1)]
-        return children
+        return self._run("children", child_ids=np.array(child_ids, dtype=np.int64).reshape(-1, 3))
 
     def heir_logits(self, state: Array, constraint: Array, children: Array) -> Array:
-        logits: Array = children @ self._heir(state + constraint + children.sum(axis=0)) * len(state) ** -0.5
-        return logits
+        [logits] = self._run("heirs", states=state[None], constraints=constraint[None], children=children[None])
+        return np.asarray(logits)
 
     def piece_logits(self, states: Array) -> Array:
-        if not is_plain(self._weight):
-            return through_torch(self.model.piece_logits, self._weight)(states)
-        return linear(self._pieces, self._piece_bias, states * (PIECE_SCALE * states.shape[-1] ** -0.5))
+        return self._run("pieces", states=states)
 
     def upos_logits(self, states: Array, pieces: list[int]) -> Array:
-        return self._upos(states + 2 * self._pieces[pieces])
+        return self._run("upos", states=states, pieces=np.array(pieces))
 
-    @cached_property
-    def _embeddings(self) -> list[Array]:
-        return [to_array(table.weight) for table in (self.model.deprels, *self.model.features)]
+    def score(self, batch: Mapping[str, Tensor]) -> tuple[list[float], list[int]]:
+        """Return the log-probability and the likeliest part of speech of each target in a collator's batch."""
+        log_probs, upos_ids = self.network["scores"](**self._tensors(batch))
+        return log_probs.tolist(), upos_ids.tolist()
 
-    @cached_property
-    def _layers(self) -> tuple[list[NumpyAttentionLayer], list[NumpyAttentionLayer], Layer, Layer, Layer]:
-        model = self.model
-        layers, last = (list(map(NumpyAttentionLayer, stack)) for stack in (model.layers, model.terminal_layers))
-        return layers, last, in_numpy(model.debts), in_numpy(model.norm), in_numpy(model.terminal_norm)
+    def _refine(self, rows: EncodedPass, places: Array, states: Array | Tensor) -> Array:
+        return self._run("terminals", states=states, hidden_states=rows.hidden_states, mask=rows.mask, places=places)
 
-    def _read_short(self, input_ids: Tensor, row_ids: Tensor, target_places: Tensor, debt_ids: Tensor) -> EncodedPass:
-        deprels, *tables = self._embeddings
-        layers, terminal_layers, mark, norm, terminal_norm = self._layers
-        pieces, labels, *features = input_ids.numpy()[0].T
-        places, pending = target_places.numpy(), debt_ids.numpy()
-        hints = sum(table.take(ids, axis=0, mode="clip") for table, ids in zip(tables, features, strict=False))
-        grid, constraints = self._pieces[pieces] + deprels[labels] + 0.5 * hints, deprels[pending[:, 1]]
-        if len(pending):
-            constraints += (self._pieces[pending[:, 2:]] * (pending[:, 2:, None] != PAD_ID)).sum(axis=1)
-            np.add.at(grid, pending[:, 0], mark(constraints))
+    def _run(self, part: str, **inputs: Array | Tensor) -> Array:
+        [output] = self.network[part](**self._tensors(inputs))
+        return _array(output)
 
-        relation_ids, mask = (part.numpy()[0] for part in self.model.relate(input_ids, row_ids))
-        relations = np.eye(RELATIONS, dtype=np.float32)[relation_ids]
-        bias = np.where(mask, np.float32(0), np.float32(-np.inf))  # with a plain 0, NumPy 1 would give float64
-        for layer in layers:
-            grid = layer(grid, bias, relations)
-        grid = norm(grid)
+    def _tensors(self, inputs: Mapping[str, Array | Tensor]) -> dict[str, Tensor]:
+        return {name: self._tensor(values) for name, values in inputs.items()}
 
-        def terminal_states(expansions: Array) -> Array:
-            states = grid[places] + expansions
-            for layer in terminal_layers:
-                states = layer(states, bias[places], memory=grid)
-            return terminal_norm(states)
+    def _tensor(self, values: Array | Tensor) -> Tensor:
+        tensor = torch.as_tensor(values, device=self.device)
+        return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
 
-        return EncodedPass(grid[places], constraints, terminal_states)
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.float().numpy(force=True)

@@ -1,17 +1,15 @@
 """Grows a batch of sentences pass by pass. A move is taken only if a sentence that obeys all controls can follow it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from latticework.modeling.iterative_expansion import IterativeExpansionModel
-from latticework.modeling.layers.numpy_layers import Array, log_softmax_at
 from latticework.pipelines.generation.controls import Controls
-from latticework.pipelines.generation.draws import NucleusSampler
-from latticework.pipelines.generation.reader import Reader
+from latticework.pipelines.generation.draws import NucleusSampler, log_softmax_at
+from latticework.pipelines.generation.reader import Array, EncodedPass, Reader
 from latticework.structures.tree.levels import (
     GOES_ON,
     Constraint,
@@ -90,9 +88,9 @@ class Growth:
 
 
 class Sampler:
-    def __init__(self, model: IterativeExpansionModel, tokenizer: IterativeExpansionTokenizer) -> None:
-        self.config, self.tokenizer, self.reader = model.config, tokenizer, Reader(model)
-        self.has_subwords = bool(tokenizer.writable[1].any()) and model.config.coins_words
+    def __init__(self, reader: Reader, tokenizer: IterativeExpansionTokenizer) -> None:
+        self.config, self.tokenizer, self.reader = reader.config, tokenizer, reader
+        self.has_subwords = bool(tokenizer.writable[1].any()) and reader.config.coins_words
         self.hops = np.array([MAX_WORDS, *(side[0].hops if side else MAX_WORDS for side in tokenizer.sides[1])])
         self.embedded: dict[tuple[Side, Side], Array] = {}
 
@@ -105,16 +103,16 @@ class Sampler:
             targets: list[tuple[Growth, Slot]] = []
             expansions, first_constraint = [], 0
             for (growth, asked), seen in zip(asking, passes, strict=True):
-                if reading.refinement_logits:
+                if self.config.refinement:
                     start = int(inputs["target_places"][len(targets)]) - seen.targets[0]
-                    self._refine(growth, reading.refinement_logits, start)
+                    self._refine(growth, reading, start)
                 constraints = iter(reading.constraints[first_constraint:])
                 for slot in asked:
                     vectors = {constraint: next(constraints) for constraint in slot.constraints}
                     expansions.append(self._expand(growth, slot, reading.states[len(targets)], vectors))
                     targets.append((growth, slot))
                 first_constraint += len(seen.constraints)
-            pieces, log_probs = self._fill(targets, reading.terminal_states(np.stack(expansions)))
+            pieces, log_probs = self._fill(targets, self.reader.terminal_states(reading, np.stack(expansions)))
             spans = pairwise(accumulate((len(seen.targets) for seen in passes), initial=0))
             for growth, seen, (start, end) in zip(live, passes, spans, strict=True):
                 growth.steps.append(Step(seen, reading.states[start:end], pieces[start:end], log_probs[start:end]))
@@ -163,7 +161,7 @@ class Sampler:
         reading = self.reader.read(self.tokenizer.pack(passes))
         order = [index for group in groups.values() for index in group]
         expansions = np.stack([self.embed(*gaps[index][2]).sum(axis=0) for index in order])
-        return reading.terminal_states(expansions)[np.argsort(order)]
+        return self.reader.terminal_states(reading, expansions)[np.argsort(order)]
 
     def _expand(self, growth: Growth, slot: Slot, state: Array, vectors: dict[Constraint, Array]) -> Array:
         """Put the first move that leaves a way to finish into the row, and return its embedding."""
@@ -206,18 +204,22 @@ class Sampler:
         """Yield every move that the plan and the bans allow, lazily, in the order of the draws."""
         is_free = slot.rank == 0 and slot.plan.form is None
         keywords = [constraint for constraint in vectors if is_free and not constraint.is_label]
-        scores = [0.0, *(self.reader.keyword(state + vectors[keyword]).item() for keyword in keywords)]
+        scores = [0.0, *(self._logits("keyword", state + vectors[keyword]).item() for keyword in keywords)]
         for choice in growth.nucleus.order(np.array(scores)) if keywords else [0]:
             keyword = keywords[choice - 1] if choice else None
             seen = state + vectors[keyword] if keyword else state
             lefts: Iterable[Side] = [tuple(node.label for node in slot.plan.left)]
             if slot.plan.grows and slot.rank == 0:
-                order = growth.nucleus.order(self.reader.left(seen), growth.controls.side_bias[0])
+                order = growth.nucleus.order(self._logits("left", seen), growth.controls.side_bias[0])
                 lefts = (self.tokenizer.sides[0][index - 1] for index in order)
             for left in (side for side in lefts if len(side) <= room):
-                logits = self.reader.right(seen + self.embed(left, ()).sum(axis=0))
+                logits = self._logits("right", seen + self.embed(left, ()).sum(axis=0))
                 form = keyword.text if keyword else slot.plan.form
                 yield from (Move(keyword, left, right) for right in self._rights(growth, slot, form, logits))
+
+    def _logits(self, choice: str, state: Array) -> Array:
+        logits: Array = self.reader.choice_logits(choice, state[None])[0]
+        return logits
 
     def _rights(self, growth: Growth, slot: Slot, form: str | None, logits: Array) -> Iterator[Side | None]:
         tokenizer, sides = self.tokenizer, self.tokenizer.sides[1]
@@ -248,13 +250,13 @@ class Sampler:
             slot.upos = self.config.upos[tag]
         return pieces, log_softmax_at(logits, pieces)
 
-    def _refine(self, growth: Growth, logits: Callable[[list[int]], Array], start: int) -> None:
+    def _refine(self, growth: Growth, reading: EncodedPass, start: int) -> None:
         """Draw the finished words again, apart from those that were given."""
         again = {
             place: slot for place, slot in zip(count(start), growth.row) if slot.piece and slot not in growth.forms
         }
         if again:
-            for slot, scores in zip(again.values(), logits(list(again)), strict=True):
+            for slot, scores in zip(again.values(), self.reader.refinement_logits(reading, list(again)), strict=True):
                 slot.piece = growth.nucleus.draw(scores, growth.controls.piece_bias[slot.rank > 0])
 
 

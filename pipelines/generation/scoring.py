@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latticework.modeling.iterative_expansion import IterativeExpansionModel
-from latticework.modeling.layers.numpy_layers import log_softmax_at
 from latticework.pipelines.base import batched
+from latticework.pipelines.generation.draws import log_softmax_at
 from latticework.pipelines.generation.sampling import Sampler, Step
 from latticework.structures.tree.levels import Slot
 from latticework.structures.tree.trees import Sentence, lift, to_plan
 from latticework.tokenization.collators.iterative_expansion import IterativeExpansionCollator, by_word, grow
-from latticework.tokenization.iterative_expansion import IterativeExpansionTokenizer
 
 SCORED_PAIRS = 2_000_000  # bounds memory: a sentence has as many rows as words, at worst, each with all pairs
 
@@ -24,21 +22,15 @@ class WordScores(NamedTuple):
     tags: list[str]
 
 
-def score_words(
-    model: IterativeExpansionModel,
-    tokenizer: IterativeExpansionTokenizer,
-    sentences: Sequence[Sentence],
-    batch_size: int,
-) -> list[WordScores]:
-    collator, scores = IterativeExpansionCollator(tokenizer, model.config, controls=False), []
+def score_words(sampler: Sampler, sentences: Sequence[Sentence], batch_size: int) -> list[WordScores]:
+    collator, scores = IterativeExpansionCollator(sampler.tokenizer, sampler.config, controls=False), []
     longest = max(map(len, sentences), default=1)
     for part in batched(sentences, max(1, min(batch_size, SCORED_PAIRS // longest**3))):
         batch, targets = collator.encode(part)
-        output = model(**batch.to(model.device))
-        log_probs, upos_ids = output.log_probs.tolist(), output.upos_ids.tolist()
+        log_probs, upos_ids = sampler.reader.score(batch)
         for words in targets:
             sums = [sum(log_probs[target] for target in word) for word in words]
-            scores.append(WordScores(sums, [model.config.upos[upos_ids[word[0]]] for word in words]))
+            scores.append(WordScores(sums, [sampler.config.upos[upos_ids[word[0]]] for word in words]))
     return scores
 
 
@@ -55,9 +47,11 @@ def recalled_log_probs(sampler: Sampler, steps: Sequence[Step], sentence: Senten
         return []
     states = np.concatenate([step.states for step in steps])
     lefts = np.stack([sampler.embed(gold.move.left, ()).sum(axis=0) for gold in oracle])
+    left_ids = [tokenizer.side_id(gold.move.left, False) for gold in oracle]
+    right_ids = [tokenizer.side_id(gold.right, True) for gold in oracle]
     log_probs = (
-        log_softmax_at(reader.left(states), [tokenizer.side_id(gold.move.left, False) for gold in oracle])
-        + log_softmax_at(reader.right(states + lefts), [tokenizer.side_id(gold.right, True) for gold in oracle])
+        log_softmax_at(reader.choice_logits("left", states), left_ids)
+        + log_softmax_at(reader.choice_logits("right", states + lefts), right_ids)
         + np.concatenate([step.piece_log_probs for step in steps])
     )
     targets = by_word(scored[-1].row, {gold.slot: number for number, gold in enumerate(oracle)})

@@ -16,9 +16,9 @@ from unittest.mock import patch
 import torch
 import typer
 from datasets import Dataset
-from torch.utils.flop_counter import FlopCounterMode
 from transformers.utils import logging
 
+from latticework.pipelines.onnx_graphs import Session
 from latticework.registry import FAMILY
 from latticework.training.arguments import training_arguments
 from latticework.training.loop.budget import Budget
@@ -91,13 +91,13 @@ def race(
         for runner in contest.ours.values():
             runner.work()
         turns = [{side: rate(runner) for side, runner in (contest.ours | runners).items()} for _ in range(rounds)]
-        for ours in contest.ours:
-            print(f"{ours}: {median(turn[ours] for turn in turns):,.1f} {contest.unit}/s")
+        for ours, runner in contest.ours.items():
+            print(f"{name}, {ours}: {median(turn[ours] for turn in turns):,.1f} {contest.unit}/s")
             for peer in runners:
                 ratios = sorted(turn[ours] / turn[peer] for turn in turns)
                 spans = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
                 print(f"  {spans} times {peer}: {median(turn[peer] for turn in turns):,.1f}")
-        print(f"  {stages(contest, limit)}", flush=True)
+            print(f"  {stages(contest, runner)}", flush=True)
 
 
 @app.command()
@@ -146,16 +146,11 @@ def rate(runner: Runner) -> float:
     return runner.items / (time.perf_counter() - started)
 
 
-def stages(contest: Race, limit: float) -> str:
-    runner = next(iter(contest.ours.values()))
-    with contest.all_in_torch(), FlopCounterMode(display=False) as counter:
-        runner.work()
-    with clocked(contest.preparation) as preparation, clocked(contest.network) as network:
+def stages(contest: Race, runner: Runner) -> str:
+    with clocked(contest.preparation) as preparation, clocked([*contest.network, (Session, "__call__")]) as network:
         total = runner.items / rate(runner)
     shares = [sum(preparation) / total, sum(network) / total]
-    speed = counter.get_total_flops() / sum(network)
-    parts = "preparation {:.0%}, network {:.0%}, decoding {:.0%}".format(*shares, 1 - sum(shares))
-    return f"{parts}; the network runs at {speed / 1e9:.0f} GFLOP/s, {speed / limit:.0%} of the product's"
+    return "preparation {:.0%}, network {:.0%}, decoding {:.0%}".format(*shares, 1 - sum(shares))
 
 
 @contextmanager

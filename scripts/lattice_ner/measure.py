@@ -31,9 +31,9 @@ def modern(held_out: bool) -> dict[str, list[Sentence]]:
 
 
 @app.command()
-def quality(model: Model = None, held_out: HeldOut = False) -> None:
+def quality(model: Model = None, held_out: HeldOut = False, backend: str = "torch", fast: bool = False) -> None:
     """F1 on PER, LOC and ORG for each corpus, and on the types that are returned on request."""
-    ner = LATTICE_NER.load(model)
+    ner = LATTICE_NER.load(model, backend=backend, fast=fast)
     split = "dev" if held_out else "test"
     parts = modern(held_out) | {
         "msra": corpora.msra().held_out if held_out else corpora.read("msra/test.char.bmes.gz"),

@@ -22,9 +22,9 @@ app = typer.Typer(help=__doc__)
 Base = dict[str, Any]
 
 
-def hits(rerank: KermPipeline, bases: list[Base], **options: Any) -> list[bool]:
-    """Rank all of a base's passages for each query in bfloat16. The checkpoint as it is then orders the best few."""
-    screen, found = quick(rerank), []
+def hits(rerank: KermPipeline, bases: list[Base], screen: KermPipeline | None = None, **options: Any) -> list[bool]:
+    """Rank all of a base's passages by the `screen`, or else in bfloat16. `rerank` then orders the best few."""
+    screen, found = screen or quick(rerank), []
     for base in bases:
         options["knowledge"] = knowledge_of(base)
         queries = [query["query"] for query in base["queries"]]
@@ -62,10 +62,12 @@ def quietly() -> None:
 def model(
     checkpoint: Annotated[Path | None, typer.Argument(help="A folder, or a shipped checkpoint's name.")] = None,
     split: str = "dev",
+    backend: str = "torch",
+    fast: bool = False,
 ) -> None:
     """A checkpoint, with each base's glossary and triples."""
-    bases = read_bases(split)
-    show(str(checkpoint or "default"), bases, hits(PASSAGE_RERANK.load(checkpoint), bases))
+    rerank, bases = PASSAGE_RERANK.load(checkpoint, backend=backend, fast=fast), read_bases(split)
+    show(str(checkpoint or "default"), bases, hits(rerank, bases, screen=rerank if fast else None))
 
 
 @app.command()

@@ -65,7 +65,7 @@ def score(pipeline: KermPipeline, rows: Sequence[Row]) -> Tensor:
 @torch.inference_mode()
 def rescore(pipeline: KermPipeline, queries: Sequence[Candidates], everything: bool = False) -> None:
     pairs = [(query, place) for query in queries for place in (range(len(query.rows)) if everything else query.touched)]
-    scores = pipeline._score_rows(pipeline.model, [query.rows[place] for query, place in pairs], batch_size=32)
+    scores = pipeline._score_rows(pipeline.network(), [query.rows[place] for query, place in pairs], batch_size=32)
     for (query, place), (logit, _) in zip(pairs, scores, strict=True):
         query.scores[place] = logit
 

@@ -14,10 +14,11 @@ import typer
 from datasets import Dataset
 from transformers.utils import logging
 
-from latticework import KermModel, KermPipeline, KnowledgeGraph
+from latticework import KermPipeline, KnowledgeGraph
 from latticework.corpora.ranking import read_ranking
 from latticework.corpora.records import read_records
 from latticework.metrics.ranking import paired_interval, scores_by_query
+from latticework.modeling.parts import Network
 from latticework.pipelines.kerm import Row, Score
 from latticework.registry import PASSAGE_RERANK
 from latticework.training.kerm import qrels_of, rank
@@ -32,17 +33,17 @@ Example = dict[str, Any]
 class Remembering(KermPipeline):
     """Runs the network once for each distinct input: conditions share many pairs."""
 
-    def __init__(self, checkpoint: Path | None, bfloat16: bool = False) -> None:
+    def __init__(self, checkpoint: Path | None, bfloat16: bool = False, **runtime: Any) -> None:
         logging.disable_progress_bar()
         loaded = PASSAGE_RERANK.load(checkpoint)
         model = in_half_precision(loaded.model) if bfloat16 else loaded.model
-        super().__init__(model, loaded.tokenizer, device=loaded.device)
+        super().__init__(model, loaded.tokenizer, device=loaded.device, **runtime)
         self.known: dict[int, Score] = {}
 
-    def _score_rows(self, model: KermModel, rows: Sequence[Row], batch_size: int) -> list[Score]:
-        keys = [hash((id(model), repr(row))) for row in rows]
+    def _score_rows(self, network: Network, rows: Sequence[Row], batch_size: int) -> list[Score]:
+        keys = [hash(repr(row)) for row in rows]
         new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self.known}
-        self.known |= zip(new, super()._score_rows(model, list(new.values()), batch_size), strict=True)
+        self.known |= zip(new, super()._score_rows(network, list(new.values()), batch_size), strict=True)
         return [self.known[key] for key in keys]
 
     def measure(self, examples: list[Example], name: str = "ndcg@10", **options: Any) -> list[float]:
@@ -89,16 +90,17 @@ def natural(
     depth: int = 100,
     words: int | None = None,
     inject_built_in: bool = False,
+    backend: str = "torch",
     fast: bool = False,
     model: Path | None = None,
 ) -> None:
     """Ordinary test queries: the built-in graph against the backbone alone."""
-    rerank, examples = Remembering(model), read(collection, "test", depth, words)
+    rerank, examples = Remembering(model, backend=backend, fast=fast), read(collection, "test", depth, words)
     rerank.tokenizer.inject_built_in |= inject_built_in
     backbone = rerank.measure(examples, use_knowledge=False)
     report(
         f"{collection}, {len(examples)} queries",
-        rerank.measure(examples, fast=fast),
+        rerank.measure(examples),
         backbone,
         f"the backbone's {fmean(backbone):.2f}",
     )

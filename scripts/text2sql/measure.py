@@ -77,10 +77,16 @@ def quality(splits: Annotated[list[str] | None, typer.Argument()] = None, model:
 
 
 @app.command()
-def business(model: Path | None = None, held_out: bool = False, answers: Path | None = None) -> None:
+def business(
+    model: Path | None = None,
+    held_out: bool = False,
+    answers: Path | None = None,
+    backend: str = "torch",
+    fast: bool = False,
+) -> None:
     """The business set's dev questions in two wordings, at the pipeline's defaults. `answers` receives each verdict."""
     logging.disable_progress_bar()
-    sql = TEXT2SQL.load(model)
+    sql = TEXT2SQL.load(model, backend=backend, fast=fast)
     examples = business_set.train_and_held_out()[1] if held_out else business_set.read_business("dev")
     judged = _judged(sql, [example for example in examples if example["wording"] != "other"], with_definitions=False)
     undefined = [example for example in judged if not example["defined"]]

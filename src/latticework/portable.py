@@ -52,6 +52,12 @@ def exported_files(entry: str) -> dict[str, str]:
     return files
 
 
+def code_of(kind: type) -> dict[str, str]:
+    """Return the source of one of our classes, with all of ours that it imports."""
+    module = next(base.__module__ for base in kind.__mro__ if base.__module__.startswith(f"{ROOT}."))
+    return exported_files(module.removeprefix(f"{ROOT}."))
+
+
 def is_exported(path: Path) -> bool:
     """Tell an export's file from a user's. A copy under another name is the user's, as the header names the file."""
     header = HEADER.format(path.name).strip().encode()

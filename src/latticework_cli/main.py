@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from latticework_cli.demo import demo
+from latticework_cli.export import export
 from latticework_cli.graphs import distill_graph
 from latticework_cli.predict import lattice_ner, passage_rerank, text2sql, tree_generation
 from latticework_cli.push import push
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 TASK_COMMANDS = (lattice_ner, text2sql, passage_rerank, tree_generation)
-for command in (*TASK_COMMANDS, train, evaluate, distill_graph, push, serve, demo):
+for command in (*TASK_COMMANDS, train, evaluate, distill_graph, export, push, serve, demo):
     app.command()(command)
 
 

@@ -16,6 +16,8 @@ class TaskName(StrEnum):
 
 Model = Annotated[str | None, Option(metavar="DIR|REPO|NAME", help="A checkpoint, in place of the default one.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps, ... By default a GPU if there is one.")]
+Backend = Annotated[str | None, Option(metavar="torch|onnx", help="What runs the network. Default: torch.")]
+Fast = Annotated[bool, Option("--fast", help="Trade a little precision for speed; most with --backend onnx.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Input = Annotated[Path | None, Option("--input", metavar="FILE", help="A text or JSON request a line. - is stdin.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, one line per request.")]

@@ -25,6 +25,8 @@ def lattice_ner(
     redact: Annotated[bool, Option("--redact", help="Mask the entities; by default, all personal types.")] = False,
     model: options.Model = None,
     device: options.Device = None,
+    backend: options.Backend = None,
+    fast: options.Fast = False,
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
@@ -45,7 +47,9 @@ def lattice_ner(
         words = read_lexicon(lexicon, force, ignore_case, patterns)
     names = [name.strip() for given in types or () for name in given.split(",")]
     chosen = "all" if names == ["all"] else names or None
-    ner = LATTICE_NER.load(model, device=requests.processes.device, lexicon=words, types=chosen, redact=redact)
+    ner = LATTICE_NER.load(
+        model, device=requests.processes.device, backend=backend, fast=fast, lexicon=words, types=chosen, redact=redact
+    )
     requests.answer(
         ner,
         show_entities,
@@ -70,6 +74,8 @@ def text2sql(
     timeout: Annotated[float | None, Option(help="Seconds that the query may run. Default: 10.")] = None,
     model: options.Model = None,
     device: options.Device = None,
+    backend: options.Backend = None,
+    fast: options.Fast = False,
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
@@ -99,6 +105,8 @@ def text2sql(
     sql = TEXT2SQL.load(
         model,
         device=requests.processes.device,
+        backend=backend,
+        fast=fast,
         database=opened or None,
         execute=execute,
         dialect=dialect,
@@ -120,9 +128,10 @@ def passage_rerank(
     min_probability: Annotated[float | None, Option(help="Show only passages that are at least so likely.")] = None,
     window: Annotated[int | None, Option(help="Score each passage by its best run of so many sentences.")] = None,
     expand_query: Annotated[bool, Option("--expand-query", help="Print the query for a first-stage search.")] = False,
-    fast: Annotated[bool, Option("--fast", help="Compute in 8 bits on an x86 CPU. Scores move a little.")] = False,
     model: options.Model = None,
     device: options.Device = None,
+    backend: options.Backend = None,
+    fast: options.Fast = False,
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
@@ -147,9 +156,10 @@ def passage_rerank(
     rerank = PASSAGE_RERANK.load(
         model,
         device=requests.processes.device,
+        backend=backend,
+        fast=fast,
         use_knowledge=use_knowledge,
         expand=expand,
-        fast=fast,
         top_k=top_k,
         min_probability=min_probability,
         window=window,
@@ -186,6 +196,8 @@ def tree_generation(
     draw: Annotated[bool, Option("--draw", help="Draw each sentence's tree.")] = False,
     model: options.Model = None,
     device: options.Device = None,
+    backend: options.Backend = None,
+    fast: options.Fast = False,
     as_json: options.Json = False,
     input_file: options.Input = None,
     output: options.Output = None,
@@ -214,7 +226,15 @@ def tree_generation(
     sampling = {"temperature": temperature, "top_p": top_p, "seed": seed, "num_rounds": num_rounds}
     choice = {"num_return_sequences": number, "unique": unique, "best_of": best_of, "rescorer": rescorer}
     grow = TREE_GENERATION.load(
-        model, device=requests.processes.device, **words, **rewriting, **shape, **sampling, **choice
+        model,
+        device=requests.processes.device,
+        backend=backend,
+        fast=fast,
+        **words,
+        **rewriting,
+        **shape,
+        **sampling,
+        **choice,
     )
     requests.answer(grow, partial(show_sentences, conllu=conllu, draw=draw), draw_tree)
 

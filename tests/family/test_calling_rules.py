@@ -71,8 +71,7 @@ def test_other_iterables_stream_lazily(case, tiny, alone):
     assert torch.is_grad_enabled()
 
 
-def test_batching_is_on_by_default(case, tiny, monkeypatch):
-    monkeypatch.setattr("latticework.pipelines.generation.reader.SHORT", 0)  # NumPy's passes call no hook
+def test_batching_is_on_by_default(case, tiny):
     calls = []
     with tiny.model.register_forward_hook(lambda *_: calls.append(1)):
         tiny(case.requests[:1] * 8)

@@ -33,11 +33,16 @@ def direct_attention(attention, positions, states, heads, tails):
     return attention.output(torch.einsum("hij,jhd->ihd", weights, z).flatten(1))
 
 
+FORMS = st.sampled_from(["forward", "of_characters", "_of_pairs"])
 spans = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)).map(sorted), min_size=1, max_size=9)
 
 
-@given(st.lists(spans, min_size=1, max_size=3), st.sampled_from([None, 1, 4]), st.integers(1, 9))
-def test_values_and_gradients_equal_the_direct_formula(sentences, max_distance, num_queries):
+@given(st.lists(spans, min_size=1, max_size=3), st.sampled_from([None, 1, 4]), st.integers(1, 9), FORMS)
+def test_values_and_gradients_equal_the_direct_formula(sentences, max_distance, num_queries, form):
+    if form == "of_characters":
+        sentences = [[[place, place] for place in range(num_queries)] + words for words in sentences]
+    if form == "_of_pairs" and max_distance is None:  # a lattice has a character for each place
+        sentences = [[[place, place] for place in range(13)] + words for words in sentences]
     torch.manual_seed(0)
     attention, positions = SpanAttention(WIDTH, HEADS).double(), SpanPositions(WIDTH, max_distance).double()
     parameters = [*attention.parameters(), *positions.parameters()]
@@ -48,7 +53,7 @@ def test_values_and_gradients_equal_the_direct_formula(sentences, max_distance, 
     states = torch.randn(*mask.shape, WIDTH, dtype=torch.float64)
     num_queries = min(num_queries, mask.size(1))
 
-    relations = positions(heads, tails, num_queries)
+    relations = getattr(positions, form)(heads, tails, num_queries)
     fast = attention(states[:, :num_queries], states, relations, mask)[mask[:, :num_queries]]
     rows = zip(states, heads, tails, mask, strict=True)
     direct = torch.cat([direct_attention(attention, positions, x[m], h[m], t[m])[:num_queries] for x, h, t, m in rows])

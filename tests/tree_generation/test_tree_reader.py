@@ -1,11 +1,9 @@
-"""The sampler's NumPy path gives the model's own numbers."""
+"""The parts that the sampler runs give the model's own numbers."""
 
 import numpy as np
 import pytest
 import torch
-from torch import nn
 
-from latticework.modeling.layers.numpy_layers import FEW_ROWS, SMALL_WEIGHT, in_numpy
 from latticework.pipelines.generation.reader import Reader
 from latticework.structures.tree.levels import Constraint, Slot
 from latticework.structures.tree.treebank import parse_conllu
@@ -21,14 +19,17 @@ def same(ours, theirs):
 
 
 @pytest.mark.parametrize("switches", SWITCHES, ids=str)
-@pytest.mark.parametrize("copies", [1, 3, 30])
+@pytest.mark.parametrize("copies", [1, 30])
 @torch.no_grad()
 def test_the_reader_agrees_with_the_model(switches, copies):
     pipe = tiny_tree_model(**switches)
     model, tokenizer = pipe.model.eval(), pipe.tokenizer
     for weight in model.parameters():  # biases and norms start at 0 and 1, which would hide a slip
         weight.add_(0.1 * torch.randn_like(weight))
-    plan, reader = to_plan(next(parse_conllu(TREES.read_text(encoding="utf-8").split("\n"))), True), Reader(model)
+    plan, reader = (
+        to_plan(next(parse_conllu(TREES.read_text(encoding="utf-8").split("\n"))), True),
+        Reader(model, pipe.network()),
+    )
     last = plan.nodes()[-1]
     root = Slot(plan, constraints=[Constraint(last.form, source=last), Constraint(last.label.name, True, last)])
     for seen, _, _ in grow(tokenizer, root, length=40):
@@ -39,7 +40,7 @@ def test_the_reader_agrees_with_the_model(switches, copies):
 
         expansions, pieces = torch.randn_like(rows.states), [5] * len(rows.states)
         final = model.terminal_states(rows, expansions)
-        same(reading.terminal_states(expansions.numpy()), final)
+        same(reader.terminal_states(reading, expansions.numpy()), final)
         same(reader.piece_logits(final.numpy()), model.piece_logits(final))
         same(reader.upos_logits(final.numpy(), pieces), model.upos_logits(final, torch.tensor(pieces)))
 
@@ -55,24 +56,7 @@ def test_the_reader_agrees_with_the_model(switches, copies):
         heads.heir_logits(state[None], constraint[None], children[None])[0],
     )
     for name in ("keyword", "left", "right"):
-        same(getattr(reader, name)(state.numpy()), getattr(heads, name)(state))
-
-
-@pytest.mark.parametrize("rows", [(), (1,), (3,), (FEW_ROWS,)], ids=str)
-@torch.no_grad()
-def test_a_layer_too_large_for_one_product_gives_the_same_numbers(rows):
-    layer, states = nn.Linear(64, SMALL_WEIGHT // 25 + 1), torch.randn(*rows, 64)
-    same(in_numpy(layer)(states.numpy()), layer(states))
-
-
-@torch.no_grad()
-def test_a_layer_of_another_kind_is_called_as_it_is():
-    class Adapted(nn.Linear):
-        def forward(self, states):
-            return super().forward(states) + 1
-
-    layer, states = Adapted(4, 4), torch.randn(2, 4)
-    same(in_numpy(layer)(states.numpy()), layer(states))
+        same(reader.choice_logits(name, state.numpy()), getattr(heads, name)(state))
 
 
 def test_a_model_in_half_precision_generates():

@@ -58,6 +58,8 @@ def tags_to_entities(tags: Sequence[str]) -> Iterator[Entity]:
     """Read the entities off a well-formed sequence, such as the constrained CRF gives."""
     start = 0
     for index, tag in enumerate(tags):
+        if tag == OUTSIDE:
+            continue
         if opens(tag):
             start = index
         if closes(tag):
