@@ -26,10 +26,10 @@ UPOS_WEIGHT = 0.3  # parts of speech are a by-product, and count for less in the
 MAX_HOPS, MAX_TO_COME = 8, 16  # larger numbers share an embedding
 MAX_DEPTH_BITS = 10  # no tree is 2 ** 10 deep
 ROW_INPUTS = {
-    "input_ids": integers("sequences", "length", 7),
+    "input_ids": integers("sequences", "length", 7),  # the fields of the tokenizer's `Position`
     "row_ids": integers("sequences", "length"),
     "target_places": integers("targets"),
-    "debt_ids": integers("constraints", 8),
+    "debt_ids": integers("constraints", 8),  # a position, a label, and three pieces and tags each
 }
 MOVE_INPUTS = {
     "child_ids": integers("targets", "children", 3),

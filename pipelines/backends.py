@@ -8,7 +8,7 @@ from latticework.modeling.base import LatticeworkModel
 from latticework.modeling.layers.int8 import is_supported, quantize
 from latticework.modeling.parts import Network
 from latticework.pipelines.checks import checked_flag
-from latticework.pipelines.onnx_graphs import OnnxNetwork
+from latticework.pipelines.onnx_graphs import OnnxNetwork, adapted_layers
 
 BACKENDS = ("torch", "onnx")
 
@@ -41,7 +41,7 @@ class Networks:
         has_int8 = runtime.fast and model.int8_module is not None and is_supported(model.device)
         if runtime.backend == "torch" and not has_int8:
             return torch_network(model)
-        state = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in model.parameters()]
+        state = _state_of(model)
         if runtime not in self._made or self._made[runtime][0] != state:
             network = OnnxNetwork(model, runtime.fast) if runtime.backend == "onnx" else _int8_network(model)
             self._made[runtime] = state, network
@@ -52,7 +52,15 @@ def torch_network(model: LatticeworkModel) -> Network:
     return {name: part.run for name, part in model.parts().items()}
 
 
+def _state_of(model: LatticeworkModel) -> object:
+    """Return what changes when the model is trained, or when its adapters are switched."""
+    weights = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in model.parameters()]
+    adapters = [(list(layer.active_adapters), layer.disable_adapters, layer.merged) for layer in adapted_layers(model)]
+    return weights, adapters
+
+
 def _int8_network(model: LatticeworkModel) -> Network:
     copy = deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    assert copy.int8_module is not None
     quantize(copy.int8_module)
     return torch_network(copy)

@@ -47,11 +47,11 @@ class LatticeworkPipeline(Pipeline):
       list, in order; any other iterable streams lazily. `batch_size=` sets how much the model sees at once.
     - The rows of a DataFrame or a `datasets` dataset are requests too, in which other columns are ignored.
     - A request's own keywords win over the call's, and those over the defaults given to `pipeline(...)`.
-    - `backend="onnx"` runs the network in ONNX Runtime, and `fast=True` lets it compute in 8 bits.
+    - `backend="onnx"` runs the network in ONNX Runtime, and `fast=True` trades a little precision for speed.
     - A call keeps no state in the pipeline, so threads may share one.
 
     A subclass names its `keywords` and writes three stages: `preprocess` checks one request, `_forward` runs a list of
-    them through the network and notes in each what it finds, and `postprocess` turns one into plain values.
+    them that share a runtime, and `postprocess` turns one output into plain values.
     """
 
     keywords: ClassVar[tuple[str, ...]]  # in positional order; a bare string is the first
@@ -82,7 +82,9 @@ class LatticeworkPipeline(Pipeline):
         if self.tokenizer is None:
             raise ValueError(f"{type(self).__name__} needs the model's tokenizer.")
         self._batch_size = _checked_batch_size(self._batch_size, self.default_batch_size)
-        self._networks = Networks()
+        self._networks, self._runtime = Networks(), Runtime.of(self._preprocess_params)
+        if self._runtime.backend == "onnx":
+            self.network()  # so that what it lacks is an error now, and not one of each request
 
     def convert(self, keyword: str, value: Any) -> Any:
         """Check a keyword's value and build its structure, such as a `Lexicon` from a dict. Must be idempotent."""
@@ -141,9 +143,15 @@ class LatticeworkPipeline(Pipeline):
         """Return the collator that a plain `Trainer` needs. With a checkpoint's own code there is none to import."""
         raise NotImplementedError
 
-    def network(self, request: Mapping[str, Any] | None = None) -> Network:
-        """Return the model's parts, as a request's `backend` and `fast` run them; by default, as the pipeline's do."""
-        return self._networks.get(self.model, Runtime.of(self._preprocess_params if request is None else request))
+    def network(self, runtime: Runtime | None = None) -> Network:
+        """Return the model's parts as a runtime runs them; by default, the one that was given to `pipeline(...)`."""
+        return self._networks.get(self.model, runtime or self._runtime)
+
+    def warm_up(self) -> None:
+        """Export and load all that the backend needs, which the first requests would otherwise wait for."""
+        network = self.network()
+        for part in self.model.parts():
+            network[part]
 
     @contextmanager
     def inference(self) -> Iterator[None]:
@@ -154,23 +162,24 @@ class LatticeworkPipeline(Pipeline):
 
     def _sanitize_parameters(self, **defaults: Any) -> tuple[Request, Request, Request]:
         converted = self._converted(defaults, {})
-        Runtime.of(converted)
         paths = {key: defaults[key] for key in converted if isinstance(defaults.get(key), str | PathLike)}
         return converted | paths, {}, {}  # a path stays a path, so that each call sees the file as it then is
 
     def _run(self, requests: Iterable[Any], shared: Request, batch_size: int) -> list[Any]:
         seen: dict[tuple[str, int], tuple[Any, Any]] = {}
         prepared: list[Any] = []
-        by_runtime: dict[Runtime, list[Any]] = {}
-        for given in requests:
+        by_runtime: dict[Runtime, list[int]] = {}
+        for place, given in enumerate(requests):
             request = shared | self._converted(self._as_dict(given), seen)
             prepared.append(self.preprocess(request))
-            by_runtime.setdefault(Runtime.of(request), []).append(prepared[-1])
+            by_runtime.setdefault(Runtime.of(request), []).append(place)
+        outputs: dict[int, Any] = {}
         with self.inference():
-            for runtime, items in by_runtime.items():
-                network = self._networks.get(self.model, runtime)
-                self._forward(items, network=network, batch_size=batch_size)  # type: ignore[arg-type]
-        return [self.postprocess(item) for item in prepared]
+            for places in by_runtime.values():
+                batch: Any = [prepared[place] for place in places]
+                found = self._forward(batch, batch_size=batch_size)  # type: ignore[arg-type]
+                outputs.update(zip(places, found, strict=True))
+        return [self.postprocess(outputs[place]) for place in range(len(prepared))]
 
     def _named(self, inputs: Any, args: tuple[Any, ...], kwargs: Request) -> Request:
         """Name the positional arguments, as Python would for a signature made of `keywords`."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from latticework.configuration.flat import PAD_ID
 from latticework.modeling.flat import FlatModel
 from latticework.modeling.parts import Network
+from latticework.pipelines.backends import Runtime
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.decoding.entity_types import checked_types, chosen_types
 from latticework.pipelines.decoding.mentions import Mentions
@@ -20,7 +21,7 @@ from latticework.structures.lexicon.lexicon import Lexicon
 from latticework.text.characters import fold_width, inner_gaps
 from latticework.text.spans import Span, masked, overlapping, stitch
 from latticework.text.tags import closes, continues, opens, tags_to_entities
-from latticework.text.windows import windows
+from latticework.text.windows import has_clause_end, windows
 from latticework.tokenization.base import pad_rows
 from latticework.tokenization.collators.flat import FlatCollator
 from latticework.tokenization.flat import BLANK_ID, FlatTokenizer
@@ -41,9 +42,14 @@ class Document:
     lexicon: Lexicon | None
     mentions: Mentions
     redacts: bool
-    by_clause: bool
+    runtime: Runtime
     predicted: list[Span] = field(default_factory=list)
     read_up_to: int = 0
+
+    @property
+    def by_clause(self) -> bool:
+        """Short windows are quicker. But an entry with a comma must stay whole."""
+        return self.runtime.fast and not any(has_clause_end(self.text[slice(*span)]) for span in self.mentions.entries)
 
 
 class Window(NamedTuple):
@@ -109,9 +115,10 @@ class FlatPipeline(LatticeworkPipeline):
         listed_types = self.tokenizer.user_lexicon.types | (lexicon.types if lexicon else set())
         types = chosen_types(request.get("types"), self.model.config, listed_types, redacts)
         mentions = Mentions(text, self.tokenizer.find_entries(text, lexicon), types)
-        return Document(text, lexicon, mentions, redacts, by_clause=bool(request.get("fast")))
+        return Document(text, lexicon, mentions, redacts, Runtime.of(request))
 
-    def _forward(self, documents: list[Document], network: Network, batch_size: int) -> None:  # type: ignore[override]
+    def _forward(self, documents: list[Document], batch_size: int) -> list[Document]:  # type: ignore[override]
+        network = self.network(documents[0].runtime)
         all_windows = (
             Window(document, *bounds) for document in documents for bounds in windows(document.text, document.by_clause)
         )
@@ -124,6 +131,7 @@ class FlatPipeline(LatticeworkPipeline):
             for place, (document, start, end) in enumerate(pool):
                 stitch(document.predicted, found[place], start, document.read_up_to)
                 document.read_up_to = end
+        return documents
 
     def postprocess(self, document: Document) -> Any:  # type: ignore[override]
         if not document.redacts:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from latticework.modeling.iterative_expansion import IterativeExpansionModel
-from latticework.modeling.parts import Network
+from latticework.pipelines.backends import Runtime
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.pipelines.generation.candidates import Candidate, grow_candidates, likeliest_plan, ranked
@@ -43,6 +43,7 @@ class Generation:
     unique: bool
     best_of: int
     rescorer: Rescorer | None
+    runtime: Runtime
     results: list[dict[str, Any]] = field(default_factory=list)
     numbers: Iterator[int] = field(default_factory=count)
     texts: set[str] = field(default_factory=set)
@@ -112,7 +113,7 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             raise TypeError(f"Expected a string of text or CoNLL-U, not {type(conllu).__name__}.")
         sentences = read_sentences(conllu, parser, self.labels)
         with self.inference():
-            scores = score_words(self._sampler(self.network()), sentences, self._batch_size)
+            scores = score_words(self._sampler(), sentences, self._batch_size)
         return [
             {
                 "text": to_text(sentence),
@@ -152,11 +153,11 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
         return value
 
     def preprocess(self, request: Request) -> Generation:  # type: ignore[override]
-        config = self.model.config
+        config, runtime = self.model.config, Runtime.of(request)
         given = {keyword: value for keyword, value in request.items() if value is not None}
         if given.get("num_redraws") and not config.fills_gaps:
             raise ValueError("num_redraws needs a model that was trained with fills_gaps=True in its config.")
-        controls = read_controls(given, self.tokenizer, config, partial(self._likeliest_plan, request))
+        controls = read_controls(given, self.tokenizer, config, partial(self._likeliest_plan, runtime))
         # Left free, the best of many is a stock phrase, often a line of the training text.
         best_of = RESCORED if "rescorer" in given else config.default_best_of if controls.is_guided else 1
         return Generation(
@@ -166,26 +167,28 @@ class IterativeExpansionPipeline(LatticeworkPipeline):
             unique=given.get("unique", False),
             best_of=given.get("best_of", best_of),
             rescorer=given.get("rescorer"),
+            runtime=runtime,
         )
 
-    def _forward(self, generations: list[Generation], network: Network, batch_size: int) -> None:  # type: ignore[override]
-        sampler = self._sampler(network)
+    def _forward(self, generations: list[Generation], batch_size: int) -> list[Generation]:  # type: ignore[override]
+        sampler = self._sampler(generations[0].runtime)
         while unfinished := [generation for generation in generations if len(generation.results) < generation.size]:
             wanted = ((generation, growth) for generation in unfinished for growth in generation.missing_growths())
             for batch in batched(wanted, batch_size):
                 candidates = grow_candidates(sampler, [growth for _, growth in batch])
                 for (generation, _), candidate in zip(batch, candidates, strict=True):
                     generation.add(candidate)
+        return generations
 
     def postprocess(self, generation: Generation) -> list[dict[str, Any]]:  # type: ignore[override]
         return generation.results
 
-    def _likeliest_plan(self, request: Request, plans: list[Node]) -> Node:
+    def _likeliest_plan(self, runtime: Runtime, plans: list[Node]) -> Node:
         with self.inference():
-            return likeliest_plan(self._sampler(self.network(request)), plans)
+            return likeliest_plan(self._sampler(runtime), plans)
 
-    def _sampler(self, network: Network) -> Sampler:
-        return Sampler(Reader(self.model, network), self.tokenizer)
+    def _sampler(self, runtime: Runtime | None = None) -> Sampler:
+        return Sampler(Reader(self.model, self.network(runtime)), self.tokenizer)
 
 
 def _is_collection(value: object) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from latticework.modeling.kerm import TEXT_INPUTS, KermModel
 from latticework.modeling.parts import Network
+from latticework.pipelines.backends import Runtime
 from latticework.pipelines.base import SORTED_BATCHES, LatticeworkPipeline, Request, batched
 from latticework.pipelines.checks import checked_flag, checked_integer, checked_number
 from latticework.structures.graph.knowledge_graph import KnowledgeGraph, Triples, as_graph
@@ -68,6 +69,7 @@ class Ranking:
     min_probability: float
     window: int | None
     expand: bool
+    runtime: Runtime
     in_query: Mentions
 
 
@@ -195,10 +197,12 @@ class KermPipeline(LatticeworkPipeline):
             min_probability=request.get("min_probability") or 0.0,
             window=request.get("window"),
             expand=not self.tokenizer.read_senses if rewords is None else rewords,
+            runtime=Runtime.of(request),
             in_query=knowledge.recognize(query) if knowledge else {},
         )
 
-    def _forward(self, rankings: list[Ranking], network: Network, batch_size: int) -> None:  # type: ignore[override]
+    def _forward(self, rankings: list[Ranking], batch_size: int) -> list[Ranking]:  # type: ignore[override]
+        network = self.network(rankings[0].runtime)
         if self.model.config.language == "en":
             _warn_of_other_scripts(rankings)
         pairs = ((ranking, passage) for ranking in rankings for passage in ranking.passages)
@@ -210,6 +214,7 @@ class KermPipeline(LatticeworkPipeline):
                     passage.score = score.logit
                     passage.span = window.span
                     passage.paths = used_paths(window.graph, score.meant)
+        return rankings
 
     def postprocess(self, ranking: Ranking) -> list[dict[str, Any]]:  # type: ignore[override]
         ranked = sorted(enumerate(ranking.passages), key=lambda item: -item[1].score)

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from latticework.modeling.base import LatticeworkModel
 from latticework.modeling.parts import Run, export_part
-from latticework.portable import code_of
+from latticework.portable import code_of, is_ours
 
 logger = logging.getLogger(__name__)
 
@@ -37,14 +37,15 @@ class OnnxNetwork(dict[str, Run]):
     def __init__(self, model: LatticeworkModel, int8: bool) -> None:
         if model.device.type != "cpu" or model.dtype != torch.float32:
             raise ValueError(f'backend="onnx" runs float32 on the CPU, not {model.dtype} on {model.device}.')
-        self.model, self.int8 = model, int8
+        self.model, self.int8, self.version = model, int8, _runtime().__version__
 
     def __missing__(self, name: str) -> Run:
         return self.setdefault(name, Session(self.graph(name)))
 
     def graph(self, name: str) -> Path:
         """Return the file of a part's graph in the cache."""
-        exact, quantized = self._folder / f"{name}.onnx", self._folder / f"{name}.int8.onnx"
+        exact = self._folder() / f"{name}.onnx"
+        quantized = exact.with_suffix(".int8.onnx")
         with _EXPORTING:
             if not exact.exists():
                 logger.warning("Exporting the model's part %r to ONNX. This takes a while, but only once.", name)
@@ -53,13 +54,18 @@ class OnnxNetwork(dict[str, Run]):
                 quantize_graph(exact, quantized)
         return quantized if self.int8 else exact
 
-    @cached_property
     def _folder(self) -> Path:
-        """Named by all that a graph depends on."""
+        """Named by all that a graph depends on. That is unknown of a subclass or adapter, which gets no cache."""
+        if not is_ours(type(self.model)) or adapted_layers(self.model):
+            return Path(self._scratch.name)
         config = self.model.config.to_json_string(use_diff=False)
-        versions = torch.__version__, _runtime().__version__
+        versions = torch.__version__, self.version
         sources = self.model.weights_digest(), config, code_of(type(self.model)), code_of(OnnxNetwork), *versions
         return cached_assets_path("latticework", "onnx", hashlib.sha256(repr(sources).encode()).hexdigest()[:32])
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory()
 
 
 class Session:
@@ -77,6 +83,11 @@ class Session:
         with _flushing_denormals():
             outputs = self.session.run(None, {name: inputs[name].numpy() for name in self.names})
         return tuple(map(torch.from_numpy, outputs))
+
+
+def adapted_layers(model: LatticeworkModel) -> list[Any]:
+    """Return the layers that PEFT has wrapped."""
+    return [layer for layer in model.modules() if hasattr(type(layer), "get_base_layer")]
 
 
 def export_graph(model: Any, name: str, path: Path) -> None:

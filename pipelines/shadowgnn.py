@@ -6,7 +6,6 @@ from datetime import date, datetime
 from typing import Any
 
 from latticework.modeling.layers.action_decoder import Memory
-from latticework.modeling.parts import Network
 from latticework.modeling.shadowgnn import ShadowGnnModel
 from latticework.pipelines.backends import Runtime
 from latticework.pipelines.base import LatticeworkPipeline, Request, batched
@@ -36,6 +35,7 @@ class SqlRequest:
 
     reading: Reading
     verified: Verified | None
+    runtime: Runtime
     min_score: float
     execute: bool = False
     dialect: str = "sqlite"
@@ -109,13 +109,14 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         question = self.tokenizer.link(text, database, options.pop("today", None))
         options.setdefault("dialect", database.dialect)
         options.setdefault("min_score", self.model.config.min_score)
-        return SqlRequest(self.tokenizer.read(question), find_verified(question), **options)
+        return SqlRequest(self.tokenizer.read(question), find_verified(question), Runtime.of(request), **options)
 
-    def _forward(self, requests: list[SqlRequest], network: Network, batch_size: int) -> None:  # type: ignore[override]
+    def _forward(self, requests: list[SqlRequest], batch_size: int) -> list[SqlRequest]:  # type: ignore[override]
         unanswered = [request for request in requests if not request.verified]
         for batch in batched(sorted(unanswered, key=lambda request: len(request.reading.targets)), batch_size):
             readings = [request.reading for request in batch]
-            outputs = network["encoder"](**self.tokenizer.encode_readings(readings).to(self.device))
+            encoder = self.network(batch[0].runtime)["encoder"]
+            outputs = encoder(**self.tokenizer.encode_readings(readings).to(self.device))
             memory, (usage, *gaps) = Memory(*outputs[: len(Memory._fields)]), outputs[len(Memory._fields) :]
             beams = [request.num_beams for request in batch]
             found = search(self.model.decoder, self.tokenizer, memory, readings, beams)
@@ -123,6 +124,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
                 if gaps:
                     request.gaps = gaps[0][row, : request.reading.scope.length].tolist()
                 request.candidates = weigh(found[row], request.reading, request.gaps, usage[row].tolist())
+        return requests
 
     def postprocess(self, request: SqlRequest) -> dict[str, Any]:  # type: ignore[override]
         if request.verified:
@@ -157,8 +159,7 @@ class ShadowGnnPipeline(LatticeworkPipeline):
         """Return each request's queries with their evidence, unranked. Calibration is fitted to these."""
         prepared = [self.preprocess(self._converted(request, {})) for request in requests]
         with self.inference():
-            self._forward(prepared, self.network(), self.default_batch_size)
-        return [request.candidates for request in prepared]
+            return [request.candidates for request in self._forward(prepared, self.default_batch_size)]
 
     def _converted(self, given: Mapping[str, Any], seen: dict[tuple[str, int], tuple[Any, Any]]) -> Request:
         """`ddl` is another way to give the database, so that the nearest of either wins."""

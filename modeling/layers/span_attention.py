@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from latticework.modeling.layers.attention import attend_with_bias
 
 MASKED = -1e4  # the score of padding; finite, so that an empty text gives no NaN
+MAX_SHARED_DISTANCE = 16  # a table for any batch grows with the square of this
 
 
 class Relations(Protocol):
@@ -98,7 +99,8 @@ class SpanPositions(nn.Module):
 
     def of_characters(self, heads: Tensor, tails: Tensor, length: int) -> Relations:
         """The same for the first `length` spans, if those are the characters. Then the table fits any batch."""
-        if not (limit := self.max_distance):
+        limit = self.max_distance
+        if not limit or limit > MAX_SHARED_DISTANCE:
             return self.forward(heads, tails, length)
         pairs = [(to_head, to_tail) for to_head in range(2 * limit + 1) for to_tail in range(to_head + 1)]
         table = self._fuse(heads.new_tensor(pairs).repeat_interleave(2, dim=1), limit)

@@ -52,10 +52,13 @@ def exported_files(entry: str) -> dict[str, str]:
     return files
 
 
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith(f"{ROOT}.")
+
+
 def code_of(kind: type) -> dict[str, str]:
     """Return the source of one of our classes, with all of ours that it imports."""
-    module = next(base.__module__ for base in kind.__mro__ if base.__module__.startswith(f"{ROOT}."))
-    return exported_files(module.removeprefix(f"{ROOT}."))
+    return exported_files(kind.__module__.removeprefix(f"{ROOT}."))
 
 
 def is_exported(path: Path) -> bool:

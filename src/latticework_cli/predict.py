@@ -39,7 +39,7 @@ def lattice_ner(
     from latticework import draw_entities
     from latticework.registry import LATTICE_NER
 
-    requests = Requests(text, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
+    requests = Requests(text, input_file, output, as_json, resume, Processes(device, backend), save_drawing, encoding)
     refuse_to_overwrite(output or save_drawing, input_file, lexicon)
     if redact and save_drawing:
         raise ValueError("A drawing shows the whole text, so --save-drawing does not go with --redact.")
@@ -88,7 +88,9 @@ def text2sql(
     from latticework import Database, draw_query
     from latticework.registry import TEXT2SQL
 
-    requests = Requests(question, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
+    requests = Requests(
+        question, input_file, output, as_json, resume, Processes(device, backend), save_drawing, encoding
+    )
     if not database and input_file is None:
         raise ValueError("Name the database with --database FILE.")
     refuse_to_overwrite(output or save_drawing, input_file, definitions, *database or ())
@@ -145,7 +147,7 @@ def passage_rerank(
     from latticework.corpora.ranking import read_passages
     from latticework.registry import PASSAGE_RERANK
 
-    requests = Requests(query, input_file, output, as_json, resume, Processes(device), save_drawing, encoding)
+    requests = Requests(query, input_file, output, as_json, resume, Processes(device, backend), save_drawing, encoding)
     if expand_query and (query is None or passages or output or as_json or save_drawing):
         raise ValueError("--expand-query prints one QUERY with its --knowledge, and ranks nothing.")
     if passages is None and input_file is None and not expand_query:
@@ -215,7 +217,7 @@ def tree_generation(
         output,
         as_json,
         resume,
-        Processes(device),
+        Processes(device, backend),
         save_drawing,
         encoding,
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 
 class Processes:
-    def __init__(self, device: str | None = None) -> None:
+    def __init__(self, device: str | None = None, backend: str | None = None) -> None:
+        device = device or ("cpu" if backend == "onnx" else None)
         self.count, self.index, self.device = 1, 0, device
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             import torch

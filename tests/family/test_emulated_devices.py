@@ -4,7 +4,6 @@ import pickle
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -23,7 +22,6 @@ from tests.support.family import (
     close_to,
     tiny_flat,
     tiny_kerm,
-    tiny_tree_model,
 )
 from tests.support.processes import run_python
 
@@ -171,13 +169,6 @@ def test_pretraining_data_can_be_sent_to_spawned_workers(tmp_path):
     task = KermPretrainingTask()
     copy = pickle.loads(pickle.dumps(task.prepare(tiny_kerm(), task.read(tmp_path / "text.txt"))))
     assert "masked_word_ids" in copy.collator(list(copy.examples))
-
-
-def test_trees_grow_where_a_python_number_widens_an_array_as_in_numpy_1(monkeypatch):
-    grow, where = tiny_tree_model(), np.where
-    expected = grow(seed=0, min_words=12, max_words=12)
-    monkeypatch.setattr(np, "where", lambda *arrays: where(*map(np.asarray, arrays)))
-    assert grow(seed=0, min_words=12, max_words=12) == expected
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

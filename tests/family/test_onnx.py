@@ -7,9 +7,11 @@ import sys
 import onnxruntime
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 
 from latticework.corpora.ner import read_ner
 from latticework.pipelines import onnx_graphs
+from latticework.pipelines.backends import Runtime
 from tests.support.family import ENTITIES, close_to, tiny_tree_model, with_defaults
 
 STATES = torch.linspace(-1, 1, 3 * 64).view(3, 64)
@@ -32,7 +34,7 @@ def refuse(*_):
 def left_logits(pipe, **runtime):
     """The smallest part of any model, which is the quickest to export."""
     with pipe.inference():
-        return pipe.network(runtime)["left"](states=STATES)[0]
+        return pipe.network(Runtime(**runtime))["left"](states=STATES)[0]
 
 
 def test_the_results_are_those_of_torch_with_any_structure(case, tiny):
@@ -54,6 +56,17 @@ def test_graphs_are_kept_on_disk_and_follow_the_weights(monkeypatch):
     monkeypatch.setattr(onnx_graphs, "export_graph", refuse)
     torch.testing.assert_close(left_logits(pickle.loads(pickle.dumps(grow)), backend="onnx"), before + 1)
     torch.testing.assert_close(left_logits(tiny_tree_model(), backend="onnx"), before)
+
+
+def test_an_adapter_that_is_switched_off_leaves_no_trace():
+    grow = tiny_tree_model()
+    plain = left_logits(grow)
+    model = get_peft_model(grow.model, LoraConfig(target_modules=["left.head"], init_lora_weights=False))
+    adapted = left_logits(grow, backend="onnx")
+    torch.testing.assert_close(adapted, left_logits(grow))
+    assert not adapted.allclose(plain)
+    with model.disable_adapter():
+        torch.testing.assert_close(left_logits(grow, backend="onnx"), plain)
 
 
 def test_the_process_is_left_as_it_was(monkeypatch):
@@ -78,6 +91,7 @@ def test_the_shipped_ner_is_exported_in_8_bits_and_finds_the_same_names(run, ner
     text = "张伟今天上午到北京参加会议，明天下午再去上海看望李娜。"
     found, quickly = ner(text), ner(text, backend="onnx", fast=True)
     assert [entity["word"] for entity in quickly] == [entity["word"] for entity in found]
+    assert ner(["", "啊"], backend="onnx", fast=True) == [[], []]
     assert run("lattice-ner", text, "--backend", "onnx", "--fast")[0].count("PER") == 2
 
 
@@ -89,11 +103,16 @@ def test_what_the_backend_cannot_do_is_named(monkeypatch):
         grow(fast="yes")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(ImportError, match=r"latticework\[onnx\]"):
-        grow(backend="onnx")
+        with_defaults(grow, backend="onnx")
     assert grow(seed=0, max_words=5, fast=True) == grow(seed=0, max_words=5)
     grow.model.bfloat16()
     with pytest.raises(ValueError, match="runs float32 on the CPU"):
         grow(backend="onnx")
+
+
+def test_a_fast_reading_never_cuts_an_entry(ner):
+    text, lexicon = "我们昨天晚上一起去看了你好，李焕英这部非常感人的电影。", {"你好，李焕英": "WORK"}
+    assert ner(text, lexicon, fast=True) == ner(text, lexicon)
 
 
 def test_a_column_named_backend_is_the_callers_own(random_ner):

@@ -5,6 +5,7 @@ from typing import Any
 
 from transformers import pipeline as load_pipeline
 
+from latticework.pipelines.backends import Runtime
 from latticework.pipelines.shadowgnn import ShadowGnnPipeline
 from latticework.structures.database.database import as_database
 
@@ -21,7 +22,7 @@ class DatabaseAsker:
         opened = as_database(database)
         self.pipeline = pipeline or load_pipeline("text2sql")  # type: ignore[call-overload]
         self.options = {"database": database, "execute": opened.source is not None, "max_rows": MAX_ROWS} | options
-        if unknown := options.keys() - set(self.pipeline.keywords):
+        if unknown := options.keys() - {*self.pipeline.keywords, *Runtime._fields}:
             raise TypeError(f"Unknown keyword {min(unknown)!r}: text2sql takes {', '.join(self.pipeline.keywords)}.")
         tables = [table.name for table in opened.schema.tables]
         self.description = (

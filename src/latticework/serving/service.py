@@ -42,6 +42,7 @@ class Service:
         if "model" in options:
             options["model"] = str(FAMILY[task].find(options["model"]))
         loaded: Any = pipeline(task, **self._with_structures(options))  # type: ignore[call-overload]
+        loaded.warm_up()
         return Batcher(loaded)
 
     def _with_structures(self, request: Request) -> Request:

@@ -24,6 +24,10 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
         start = end
 
 
+def has_clause_end(text: str) -> bool:
+    return any(stop["comma"] for stop in CLAUSE_END.finditer(text))
+
+
 def clauses(text: str) -> Iterator[tuple[int, int]]:
     """Cut the sentences after their commas, but into no piece under `LEAST_CLAUSE`."""
     for start, end in sentences(text):
