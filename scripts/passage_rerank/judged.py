@@ -15,7 +15,7 @@ from latticework.tokenization.paths.meta_graph import Knowledge
 from scripts.common.aliases import invent, substitute
 
 FOLDER = Path(__file__).parents[2] / "data/companies"
-CLOSE, FAR = 7, 1  # of a base's wrong passages: those that share most words with the query, and any others
+CLOSE, LINKED, FAR = 6, 3, 1  # wrong passages: that share most words with the query, that a path leads to, and others
 HELD_BASES, HELD_CARDS = 7, 10  # every so many are kept out of training, to choose on
 IN_BOTH = 0.3  # of the cards also give a pair that has the term on both sides, which is easy
 LOWER_CASE = 0.15  # of the cards' queries are typed without capitals
@@ -66,11 +66,14 @@ def judged_of_base(base: dict[str, Any], draw: random.Random) -> Iterator[Judged
     graph = knowledge_of(base)
     knowledge = Knowledge([graph], KnowledgeGraph(), max_hops=2)
     words = [_words(expanded_query(passage, knowledge)) | _words(passage) for passage in base["passages"]]
+    mentions = list(map(knowledge.recognize, base["passages"]))
     for query in base["queries"]:
         asked, expanded = _words(query["query"]), _words(expanded_query(query["query"], knowledge))
         wrong = [place for place in range(len(words)) if place not in query["relevant"]]
         wrong.sort(key=lambda place: -2 * len(words[place] & asked) - len(words[place] & expanded))
-        places = [query["relevant"][0], *wrong[:CLOSE], *draw.sample(wrong[CLOSE:], FAR)]
+        close, others, in_query = wrong[:CLOSE], wrong[CLOSE:], knowledge.recognize(query["query"])
+        linked = [place for place in others if knowledge.connect(in_query, mentions[place]).paths][:LINKED]
+        places = dict.fromkeys([query["relevant"][0], *close, *linked, *draw.sample(others, FAR)])
         yield Judged(query["query"], [base["passages"][place] for place in places], graph, query["kind"])
 
 

@@ -3,6 +3,8 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +17,8 @@ from latticework.structures.graph.entities import entity_key
 from latticework.text.words import split_name
 from scripts.passage_rerank.judged import Judged, Usage
 
-NEGATIVES = 2  # of a query, in a step
+HARD, RANDOM = 1, 2  # negatives of a query, in a step
+LINKED_ODDS = 4  # of a negative that a path leads to, beside another
 ROWS = 8  # of like length are run together
 SENSE_INPUTS = ("input_ids", "site_ids", "sense_ids", "sense_features", "meaning_ids")
 UNLABELLED = -1.0
@@ -28,16 +31,22 @@ class Candidates:
     kind: str
     rows: list[Row]
     scores: list[float]
+    backbone_scores: list[float]
 
     @property
     def touched(self) -> list[int]:
         """The other pairs keep the backbone's score for good, and are never run again."""
         return [place for place, row in enumerate(self.rows) if row["entity_ids"]]
 
-    def hardest(self, draw: random.Random) -> list[int]:
-        """Return the pairs to train on: the relevant one, and those that come closest to it."""
-        touched = sorted(self.touched, key=lambda place: (place > 0, -self.scores[place] - draw.gauss(0, 2)))
-        return touched[: NEGATIVES + (0 in touched)]
+    def sample(self, draw: random.Random) -> list[int]:
+        """Return the pairs to train on: the relevant one, the closest to it, and some by chance.
+
+        Scores go stale. Without the last kind, nothing would check a passage that training has begun to lift.
+        """
+        wrong = sorted(filter(None, self.touched), key=lambda place: -self.scores[place] - draw.gauss(0, 2))
+        odds = {place: LINKED_ODDS if self.rows[place]["bridge_ids"] else 1 for place in wrong[HARD:]}
+        by_chance = sorted(odds, key=lambda place: draw.expovariate(odds[place]))
+        return [0] * (0 in self.touched) + wrong[:HARD] + by_chance[:RANDOM]
 
 
 class Labels(NamedTuple):
@@ -63,20 +72,23 @@ def score(pipeline: KermPipeline, rows: Sequence[Row]) -> Tensor:
 
 
 @torch.inference_mode()
-def rescore(pipeline: KermPipeline, queries: Sequence[Candidates], everything: bool = False) -> None:
-    pairs = [(query, place) for query in queries for place in (range(len(query.rows)) if everything else query.touched)]
+def rescore(pipeline: KermPipeline, queries: Sequence[Candidates]) -> None:
+    pairs = [(query, place) for query in queries for place in query.touched]
     scores = pipeline._score_rows(pipeline.network(), [query.rows[place] for query, place in pairs], batch_size=32)
     for (query, place), (logit, _) in zip(pairs, scores, strict=True):
         query.scores[place] = logit
 
 
 def candidates(pipeline: KermPipeline, judged: Sequence[Judged]) -> list[Candidates]:
-    queries = []
-    for query, passages, graph, kind in judged:
-        knowledge = pipeline.tokenizer.knowledge(graph)
-        rows = [pipeline.tokenizer.encode_first(query, passage, knowledge) for passage in passages]
-        queries.append(Candidates(kind, rows, [0.0] * len(rows)))
-    rescore(pipeline, queries, everything=True)
+    pairs = [(query, passage) for query, passages, _, _ in judged for passage in passages]
+    all_scores, queries = iter(pipeline.predict(pairs, use_knowledge=False)), []
+    for graph, group in groupby(judged, key=lambda example: example.knowledge):
+        knowledge: Any = pipeline.tokenizer.knowledge(graph)
+        knowledge.recognize = cache(knowledge.recognize)  # a base's queries share their passages
+        for query, passages, _, kind in group:
+            rows = [pipeline.tokenizer.encode_first(query, passage, knowledge) for passage in passages]
+            scores = list(islice(all_scores, len(rows)))
+            queries.append(Candidates(kind, rows, scores, backbone_scores=list(scores)))
     return queries
 
 

@@ -18,7 +18,8 @@ READER_STEPS = 600
 RATE = 6e-3
 RATES = {"injectors": 1.5e-3, "entities": 2e-4, "relations": 2e-4, "words": 1e-3}  # names are soon learnt by heart
 TEMPERATURE = 1.5  # the backbone's logits span twenty units, and one wrong order should not rule a step
-TEACHER_WEIGHT, SIGN_WEIGHT = 0.3, 0.05
+TEACHER_WEIGHT, SIGN_WEIGHT, HARM_WEIGHT = 0.3, 0.05, 0.1
+HARMLESS = -4.0  # a wrong passage may be lifted up to this score
 SOLVED = 0.2  # how often a query that is ranked well is drawn, beside one that is not
 SAVE_EVERY = 50
 
@@ -76,15 +77,17 @@ def _ranking_losses(pipeline: KermPipeline, lessons: Lessons, draw: random.Rando
     chances = list(map(_chance, lessons.queries))
     queries = draw.choices(lessons.queries, chances, k=QUERIES)
     shares = fmean(chances) / torch.tensor(list(map(_chance, queries))) / QUERIES
-    chosen = [query.hardest(draw) for query in queries]
+    chosen = [query.sample(draw) for query in queries]
     rows = [query.rows[place] for query, places in zip(queries, chosen, strict=True) for place in places]
     taught, targets = zip(*draw.sample(lessons.distilled, DISTILLED), strict=True)
     *ranked, distilled = score(pipeline, [*rows, *taught]).split([*map(len, chosen), DISTILLED])
 
-    order, sign = [], []
+    order, sign, harm = [], [], []
     for query, places, fresh in zip(queries, chosen, ranked, strict=True):
         scores = torch.tensor(query.scores).index_put((torch.tensor(places),), fresh)
         query.scores = scores.tolist()
+        lifts = (scores - torch.tensor(query.backbone_scores).clamp(min=HARMLESS)).relu()
+        harm.append(lifts[[place for place in places if place]].sum())
         stale = set(query.touched) - set(places)
         scores = scores[[place for place in range(len(scores)) if place not in stale]]
         order.append(-(scores / TEMPERATURE).log_softmax(dim=0)[0])
@@ -93,6 +96,7 @@ def _ranking_losses(pipeline: KermPipeline, lessons: Lessons, draw: random.Rando
     return {
         "order": shares @ torch.stack(order),
         "sign": SIGN_WEIGHT * shares @ torch.stack(sign),
+        "harm": HARM_WEIGHT * shares @ torch.stack(harm),
         "teacher": TEACHER_WEIGHT * nn.functional.smooth_l1_loss(distilled, torch.tensor(targets)),
     }
 

@@ -25,7 +25,6 @@ MULTILINGUAL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DISTILLED, USAGES = 2400, 4000  # examples from real text
 MULTILINGUAL_SHARE = 0.4  # of the English examples: its backbone takes twice as long
 FIRST_GATES = [-1.0, -2.0, 0.0, -2.0]  # to show and to fade, in the query and in the passage
-STRENGTH, CAUTION = 0.6, 1.0  # chosen on the held-out queries
 TRANSFERRED = ("senses.evidence.", "paths.evidence.", "path_ends.", "meaning_gates.", "gates.", "focus.", "edge_kinds.")
 CREDITS = (
     "CC BY 4.0, from MedQuAD, SciFact and model-written examples. Its backbone, {backbone}, is published under "
@@ -79,15 +78,6 @@ def take_over(model: KermModel, english: Path) -> None:
     model.load_state_dict({name: weights[name] for name in weights if name.startswith(TRANSFERRED)}, strict=False)
 
 
-@torch.no_grad()
-def temper(model: KermModel) -> None:
-    """Weaken the injections, and doubt senses more. Training has more decoys than real use, and overrates knowledge."""
-    model.get_parameter("senses.choice.2.bias").sub_(CAUTION)
-    for injector in model.injectors.values():
-        for weight in injector.get_submodule("injection").parameters():
-            weight.mul_(STRENGTH)
-
-
 def prepare(pipeline: KermPipeline, multilingual: bool, wordnet: Path) -> lessons.Lessons:
     """Train the readers, and encode what the whole model is to learn."""
     draw, words = random.Random(0), open_text.WordNet(wordnet)
@@ -121,10 +111,9 @@ def report(name: str, queries: list[lessons.Candidates]) -> None:
 
 def main(
     output: Annotated[Path, typer.Option(help="The runs' folder. A run found there is resumed.")] = Path("runs/rerank"),
-    steps: Annotated[int, typer.Option(help="Of about 32 pairs each.")] = 500,
+    steps: Annotated[int, typer.Option(help="Of about 40 pairs each.")] = 650,
     multilingual: Annotated[bool, typer.Option(help="Train that add-on, from the English run in OUTPUT.")] = False,
     parts: Annotated[Parts, typer.Option(help="For the ablation: what the model has.")] = Parts.ALL,
-    tempered: Annotated[bool, typer.Option(help="Weaken the effect of knowledge after training.")] = True,
     wordnet: Annotated[Path, typer.Option(help="WordNet's database files.")] = FOLDER,
     new_graph: Annotated[bool, typer.Option(help="Build the built-in graph anew, and not take the shipped.")] = False,
     install: Annotated[bool, typer.Option(help="Replace the package's checkpoint by the result.")] = False,
@@ -147,15 +136,13 @@ def main(
         torch.save((prepare(quick(pipeline), multilingual, wordnet), loop.added_weights(pipeline.model)), start)
     prepared, weights = torch.load(start, weights_only=False)
     pipeline.model.load_state_dict(weights, strict=False)
-    report("With the readers alone", prepared.held_out)
+    report("The backbone", prepared.held_out)
     if multilingual:
         take_over(pipeline.model, output / "english" / Parts.ALL)
 
     pipeline = reconfigured(pipeline, **SETTINGS[parts]) if SETTINGS[parts] else pipeline
     in_training = quick(pipeline)
     loop.train(in_training, prepared, steps, folder / "state.pt")
-    if tempered:
-        temper(pipeline.model)
     lessons.rescore(in_training, prepared.held_out)
     report("Trained", prepared.held_out)
     pipeline.save_pretrained(folder)
