@@ -2,6 +2,7 @@ import ast
 import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,17 @@ from zipfile import ZipFile
 
 import pytest
 from transformers import pipeline
+from typer.main import get_command
 
 import latticework
 from latticework.integrations import predictor
 from latticework.pipelines import flat, iterative_expansion, kerm, shadowgnn
+from latticework.registry import FAMILY
+from latticework.serving.config import Config
+from latticework.serving.service import Service
 from latticework.structures.graph import knowledge_graph
 from latticework.structures.lexicon import lexicon
+from latticework_cli.main import app
 from tests.support.environments import clean_environment
 from tests.support.family import ROOT, SHOP, close_to
 from tests.support.local_hub import backbone_repo, local_hub
@@ -131,8 +137,8 @@ def test_the_space_of_the_manual_runs_in_a_clean_environment(wheel, tmp_path):
     """It has no checkout, no cache and only the `demo` extra. It listens on loopback, unlike a real Space."""
     from gradio_client import Client, handle_file
 
-    [app] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/demo.md").read_text("utf-8"), re.DOTALL)
-    (tmp_path / "app.py").write_text(app.replace('"0.0.0.0"', '"127.0.0.1"'))
+    [space] = blocks(ROOT / "docs/demo.md", "python")
+    (tmp_path / "app.py").write_text(space.replace('"0.0.0.0"', '"127.0.0.1"'))
     python = clean_environment(tmp_path / "venv", wheel, extra="demo")
     assert subprocess.run([python, "-I", "-c", "import pytest"], capture_output=True).returncode
     port = free_port()
@@ -166,10 +172,43 @@ def test_docstring_examples(module):
 )
 def test_examples_in_the_docs(page, monkeypatch, tmp_path):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples").parent)
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL))
+    examples = "\n".join(blocks(ROOT / page, "pycon"))
     test = doctest.DocTestParser().get_doctest(examples, {}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
     assert (result.failed, result.attempted > 0) == (0, True)
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_commands_in_the_docs(page, run, tmp_path):
+    """Those that serve, push or export have tests of their own, so here they are only parsed. Training is cut short."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    for words in (shlex.split(line, comments=True) for line in lines):
+        if words[0] not in ("latticework", "scripts/run"):
+            continue
+        if words[1] in ("demo", "serve", "push", "export") or "--rewrite" in words or "--backend" in words:
+            get_command(app).commands[words[1]].make_context(words[1], words[2:])
+        else:
+            assert run(*words[1:], *["--set", "max_steps=1"] * (words[1] == "train"))[1] is None, words
+
+
+@pytest.mark.parametrize("card", sorted(PACKAGE.glob("checkpoints/*/README.md")), ids=lambda card: card.parent.name)
+def test_the_snippet_of_a_shipped_card_runs(card, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    [snippet] = blocks(card, "python")
+    *steps, call = ast.parse(snippet).body
+    exec(ast.unparse(steps), names := {})
+    assert eval(ast.unparse(call), names)
+
+
+def test_the_servers_config_in_the_docs_is_the_example(monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
+    assert blocks(ROOT / "docs/deploying.md", "yaml") == [Path("serve.yaml").read_text(encoding="utf-8")]
+    assert set(Service(Config.read("serve.yaml")).batchers) == set(FAMILY)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
