@@ -13,6 +13,7 @@ FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "
 SENTENCE_RELATIONS = ("follows", "precedes", "is unrelated")
 EDGE_KINDS = 5  # padding, then the built-in graph's and a user's edges, each forward and backward
 BRIDGE_FEATURES = 8
+USED = 0.25  # a less likely sense is neither read nor reported. Two that the context cannot tell apart stay above this
 MENTION_FEATURES, PAIR_FEATURES = 16, 3  # of a sense: those that its own text gives, and those that need both
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from latticework.configuration.kerm import USED
 from latticework.modeling.kerm import TEXT_INPUTS, KermModel
 from latticework.modeling.parts import Network
 from latticework.pipelines.backends import Runtime
@@ -21,11 +22,11 @@ from latticework.tokenization.collators.kerm import KermCollator
 from latticework.tokenization.kerm import NO_GRAPH, KermTokenizer
 from latticework.tokenization.paths.expansion import expand, expanded_query, says_the_same
 from latticework.tokenization.paths.meta_graph import Knowledge, Mentions, MetaGraph, Offer, Span
-from latticework.tokenization.paths.report import USED, used_paths
+from latticework.tokenization.paths.report import used_paths
 
 logger = logging.getLogger(__name__)
 
-BATCH_TOKENS = 768  # on a CPU, a larger batch outgrows the cache and is slower
+BATCH_TOKENS = 512  # on a CPU, a larger batch outgrows the cache and is slower
 WINDOW = 3  # sentences of a passage that is too long to be read whole
 LETTER, LATIN = re.compile(r"[^\W\d_]"), re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 

@@ -169,7 +169,8 @@ class KermTokenizer(LatticeworkTokenizer):
 
     def window_spans(self, passage: str, room: int) -> list[Span]:
         """Cut a passage of more than `room` tokens into parts that overlap by a quarter."""
-        if len(passage.encode(errors="replace")) <= room // 3:
+        most_tokens = len(passage) + 1 if passage.isascii() else 3 * len(passage.encode(errors="replace"))
+        if most_tokens <= room:
             return [(0, len(passage))]
         offsets = self._encode(passage, add_special_tokens=False).offsets
         if len(offsets) <= room:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from latticework.configuration.kerm import BRIDGE_FEATURES, MENTION_FEATURES, PAIR_FEATURES
+from latticework.configuration.kerm import BRIDGE_FEATURES, MENTION_FEATURES, PAIR_FEATURES, USED
 from latticework.modeling.layers.attention import rows_of
 from latticework.modeling.layers.injector import Offset, one_hot
 
@@ -18,7 +18,7 @@ POWERS = (1, 2, 4)  # of a cosine: the first counts related words too, and the l
 FITS = 2 * len(POWERS) + 3  # numbers that say how well an entry fits a text
 FIT_SCALE = 4.0  # brings them to the size of the other features
 STEP_FEATURES = 6  # of a path's first or last edge
-TINY = 1e-4
+TINY, UNSEEN = 1e-4, 1e-12
 
 
 class Words(NamedTuple):
@@ -64,7 +64,7 @@ class Senses(NamedTuple):
 
 class Reading(NamedTuple):
     logits: Tensor  # (batch, senses): that the sense is meant
-    meant: Tensor  # as a probability, and 0 for padding
+    meant: Tensor  # as a probability, and 0 for padding and for a sense that is not used
     states: Tensor  # (batch, senses, width)
 
 
@@ -104,6 +104,8 @@ class SenseReader(nn.Module):
         lead = ((logits[:, None] - logits[..., None]) * are_rivals).amax(dim=-1)
         logits = logits - lead
         meant = logits.sigmoid() * (senses.sides > 0)
+        if not self.training:  # even a little attention to a wrong meaning can lift a passage
+            meant = meant * (meant >= USED)
 
         # What counts most is a word of the other text that the entry has, and the term's own text lacks.
         is_across = senses.token_sides[..., None] + senses.token_sides[:, None] == 3
@@ -157,7 +159,8 @@ class MeaningGates(nn.Module):
     def forward(self, reading: Reading, senses: Senses) -> tuple[Tensor, Tensor]:
         """Return the log-weights of the entries' pieces, and of the pair's tokens."""
         show, fade = self.output(reading.states).split([2, 1], dim=-1)
-        by_part = nn.functional.logsigmoid(show) + nn.functional.logsigmoid(reading.logits)[..., None]
+        doubt = reading.meant.float().clamp(min=UNSEEN).log().to(show.dtype)
+        by_part = nn.functional.logsigmoid(show) + doubt[..., None]
         by_part = nn.functional.pad(by_part.flatten(1), (2, 0), value=torch.finfo(by_part.dtype).min)
         shown = by_part.gather(1, 2 * senses.owners + senses.parts)
         faded = (reading.meant[..., None].float() * fade.float().sigmoid() * senses.mentions).amax(dim=1)

@@ -71,10 +71,10 @@ def score(pipeline: KermPipeline, rows: Sequence[Row]) -> Tensor:
     return scores[torch.tensor(order).argsort()]
 
 
-@torch.inference_mode()
 def rescore(pipeline: KermPipeline, queries: Sequence[Candidates]) -> None:
     pairs = [(query, place) for query in queries for place in query.touched]
-    scores = pipeline._score_rows(pipeline.network(), [query.rows[place] for query, place in pairs], batch_size=32)
+    with pipeline.inference():
+        scores = pipeline._score_rows(pipeline.network(), [query.rows[place] for query, place in pairs], batch_size=32)
     for (query, place), (logit, _) in zip(pairs, scores, strict=True):
         query.scores[place] = logit
 

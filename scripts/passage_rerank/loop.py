@@ -53,6 +53,7 @@ def train(pipeline: KermPipeline, lessons: Lessons, steps: int, state_file: Path
         optimizer.load_state_dict(state["optimizer"])
         schedule.load_state_dict(state["schedule"])
 
+    pipeline.model.train()
     recent = defaultdict(list)
     for step in range(schedule.last_epoch + 1, steps + 1):
         draw = random.Random(step)

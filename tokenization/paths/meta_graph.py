@@ -161,17 +161,15 @@ class Knowledge:
     ) -> Iterator[tuple[str, int, int]]:
         words, covered = [fold(term.key) for term in terms], 0
         for first, term in enumerate(terms):
-            matches = [
-                (" ".join([start, *words[first + 1 : end]]), end)
-                for start in dict.fromkeys([opening(term.key), words[first]])
-                for end in range(min(first + graph.longest.get(start, 1), len(words)), first + 1, -1)
-                if is_own or not STOP_WORDS.issuperset(words[first:end])
-            ]
-            for key, end in [*matches, (self._one_word(term.key, graph, is_own), first + 1)]:
-                if end > covered and key is not None and key in graph.entities:
-                    yield key, first, end
-                    covered = end
-                    break
+            phrase = None
+            if term.key in graph.longest or words[first] in graph.longest:
+                phrase = _longest_phrase(term.key, words, first, max(covered, first + 1), graph, is_own)
+            if phrase:
+                key, covered = phrase
+                yield key, first, covered
+            elif first >= covered and (word := self._one_word(term.key, graph, is_own)) and word in graph.entities:
+                covered = first + 1
+                yield word, first, covered
 
     def _one_word(self, key: str, graph: KnowledgeGraph, is_own: bool) -> str | None:
         """Return the entity that a word names. A user's may be inflected, or an acronym that is typed in lower case."""
@@ -184,6 +182,18 @@ class Knowledge:
             return word
         acronym = None if word in self.built_in.entities else graph.acronyms.get(word)
         return acronym or graph.stems.get(stem(word))
+
+
+def _longest_phrase(
+    key: str, words: list[str], first: int, beyond: int, graph: KnowledgeGraph, is_own: bool
+) -> tuple[str, int] | None:
+    """Return the entity of several words that begins at `first` and ends latest, with its end, if that is `beyond`."""
+    for start in dict.fromkeys([opening(key), words[first]]):
+        for end in range(min(first + graph.longest.get(start, 1), len(words)), beyond, -1):
+            phrase = " ".join([start, *words[first + 1 : end]])
+            if phrase in graph.entities and (is_own or not STOP_WORDS.issuperset(words[first:end])):
+                return phrase, end
+    return None
 
 
 def key_sentence(query: Tensor, sentences: Sequence[Tensor]) -> int:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+from latticework.configuration.kerm import USED
 from latticework.structures.graph.glossary import Triple
 from latticework.tokenization.paths.features import senses_of
 from latticework.tokenization.paths.meta_graph import MetaGraph
-
-USED = 0.25  # a less likely sense hardly moves a score. Two that the context cannot tell apart both stay above this
 
 
 def used_paths(graph: MetaGraph, meant: Sequence[float]) -> list[dict[str, Any]]:
