@@ -76,6 +76,17 @@ def test_the_context_chooses_between_two_meanings(rerank, query, meaning):
     assert result["paths"][0]["triples"] == [["PO", "synonym_of", meaning]]
 
 
+def test_a_linked_name_alone_does_not_make_a_passage_an_answer(rerank):
+    passages = [
+        "The Alder desk can be raised to 120 cm by its crank.",
+        "Corvid Fittings moves to a new warehouse in May.",
+    ]
+    knowledge = [("Alder desk", "supplied_by", "Corvid Fittings")]
+    first, second = rerank("how high does the Alder desk go", passages, knowledge=knowledge)
+    assert first["corpus_id"] == 0
+    assert second["probability"] < 0.5
+
+
 def test_another_script_gets_a_warning_that_names_the_way_out(rerank, caplog):
     rerank("café prices", ["The sign says 北京."])
     assert caplog.messages == []
