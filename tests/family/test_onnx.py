@@ -111,7 +111,10 @@ def test_what_the_backend_cannot_do_is_named(monkeypatch):
 
 
 def test_a_fast_reading_never_cuts_an_entry(ner):
-    text, lexicon = "我们昨天晚上一起去看了你好，李焕英这部非常感人的电影。", {"你好，李焕英": "WORK"}
+    text, lexicon = (
+        "我们全家人昨天晚上一起去电影院看了你好，李焕英这部非常感人的国产喜剧电影。",
+        {"你好，李焕英": "WORK"},
+    )
     assert ner(text, lexicon, fast=True) == ner(text, lexicon)
 
 

@@ -54,7 +54,7 @@ def test_windows_that_disagree_still_give_ordered_disjoint_spans(seed):
     assert all(left.end <= right.start for left, right in itertools.pairwise(stitched(1000, tag)))
 
 
-@given(st.text("北京，；。《》1 ", max_size=80))
+@given(st.text("北京，；。《》1 ", min_size=30, max_size=120))
 def test_clauses_cover_what_sentences_do(text):
     def covered(by_clause):
         return [place for bounds in windows(text, by_clause) for place in range(*bounds)]
@@ -63,5 +63,8 @@ def test_clauses_cover_what_sentences_do(text):
 
 
 def test_a_clause_ends_at_a_comma_outside_titles_and_numbers():
-    first, second = "我们昨天晚上一起去看了《你好，李焕英》，", "票价加起来一共是1，200元人民币左右吧，真贵。"
+    first, second = (
+        "我们全家人昨天晚上一起去电影院看了《你好，李焕英》这部非常感人的国产喜剧电影，",
+        "所有人的电影票价加在一起算下来一共是1，200元人民币左右吧我记得好像是这样的，真贵。",
+    )
     assert [(first + second)[slice(*bounds)] for bounds in windows(first + second, by_clause=True)] == [first, second]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 WINDOW = 160
 OVERLAP = 64  # an entity up to this long lies whole in some window
-LEAST_CLAUSE = 10  # characters
+LEAST_CLAUSE = 16  # characters
 
 # A line break ends a sentence. So do 。！？, with any closing quotes, but not the ! of a name such as Yahoo!.
 SENTENCE_END = re.compile(r"""[\n\r\u2028\u2029]|(?:。|(?<![A-Za-zＡ-Ｚａ-ｚ])[!?！？])[。!?！？”’」』）)]*""")
