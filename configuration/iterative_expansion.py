@@ -27,6 +27,8 @@ class IterativeExpansionConfig(LatticeworkConfig):
         conditioned_terminals: Whether the expansion is chosen first, and the word in view of it.
         refinement: Whether later passes may rewrite finished words.
         fills_gaps: Whether it also learns to tell a finished sentence's words from the others, as redraws need.
+        default_keyword_top_p: In place of `default_top_p` where there are keywords, which vary sentences by themselves.
+        default_num_redraws: For a request that gives words or a tree.
         coins_words: Whether the model may make words of its own from pieces. A given word may have many.
         default_temperature, default_top_p: How the pipeline samples unless it is told otherwise.
         default_best_of: Of how many candidates it then picks each sentence, if the request gives any words.
@@ -68,6 +70,8 @@ class IterativeExpansionConfig(LatticeworkConfig):
     upos: list[str] = field(default_factory=UPOS.split)
     default_temperature: float | int = 0.8
     default_top_p: float | int = 0.9
+    default_keyword_top_p: float | None = None
+    default_num_redraws: int = 0
     default_best_of: int = 1
     num_template_trees: int = 1
 

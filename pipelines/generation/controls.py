@@ -96,6 +96,7 @@ def read_controls(
         if not any(covers(name, other) for other in [*planned, *set(required) - {name}])
     ]
     min_words, max_words = _bounds(request, Slot(plan, constraints=constraints), bool(plan.growing and allowed))
+    usual_top_p = (config.default_keyword_top_p if keywords else None) or config.default_top_p
     return Controls(
         plan=plan,
         heads=outline.heads,
@@ -108,8 +109,8 @@ def read_controls(
         max_words=max_words,
         is_sized="min_words" in request or "max_words" in request,
         temperature=request.get("temperature", config.default_temperature),
-        top_p=request.get("top_p", config.default_top_p),
-        num_redraws=request.get("num_redraws", 0),
+        top_p=request.get("top_p", usual_top_p),
+        num_redraws=request.get("num_redraws", config.default_num_redraws if keywords or plan.size > 1 else 0),
         num_rounds=request.get("num_rounds", tokenizer.num_rounds),
         side_bias=_side_bias(tokenizer, boost, allowed),
         piece_bias=_piece_bias(tokenizer, banned_words),

@@ -25,7 +25,14 @@ from scripts.tree_generation.corpus import Corpus
 from scripts.tree_generation.vocabulary import untrained, with_new_words
 
 BATCH_SIZE = 160  # Muon's step takes as long as 20 sentences do
-DEFAULTS = {"default_temperature": 0.95, "default_best_of": 16, "num_template_trees": 16}
+DEFAULTS = {
+    "default_temperature": 0.785,
+    "default_top_p": 0.99,
+    "default_keyword_top_p": 0.8,
+    "default_num_redraws": 2,
+    "default_best_of": 32,
+    "num_template_trees": 16,
+}
 CREDITS = "CC BY 4.0, from Tatoeba (www.manythings.org/anki and tatoeba.org), Mozilla Common Voice and WordNet 3.0."
 EASY_LABELS = {"punct", "det", "aux", "neg"}
 EASY_SHARE = 0.3  # of the passes that ask for nothing else, this many are trained on
@@ -75,7 +82,7 @@ def _is_easy(oracle: OraclePass) -> bool:
 
 def main(
     output: Annotated[Path, typer.Option(help="The run's folder. A run found there is resumed.")] = Path("runs/tree"),
-    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 150,
+    max_minutes: Annotated[float, typer.Option(help="Training time.")] = 116,
     epochs: Annotated[float, typer.Option(help="Passes over the data, at most.")] = 8,
     origin: Annotated[Path | None, typer.Option("--from", help="A checkpoint of this recipe to train on.")] = None,
     tatoeba_lines: Annotated[int | None, typer.Option(help="Parse and use only so many, in a short run.")] = None,

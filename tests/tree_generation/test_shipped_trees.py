@@ -9,6 +9,7 @@ from transformers import pipeline
 from latticework.corpora.trees import read_trees, sentences_of
 from latticework.structures.tree.treebank import parse_conllu, to_conllu
 from latticework.training.iterative_expansion_models import adapt_iterative_expansion
+from scripts.tree_generation.corpus import commonest_words
 from scripts.tree_generation.sentence_quality import Judge
 from tests.support.family import TREES, tiny_tree_model
 
@@ -42,6 +43,21 @@ def test_a_template_gets_its_subject_and_a_verb_that_agrees(grow):
     for result in grow("The dogs [prep] [root] [acomp] .", 3, seed=0):
         [verb] = [word["form"] for word in result["tree"] if word["head"] == 0]
         assert not verb.endswith("s")
+
+
+def test_a_placeholder_after_an_article_grows_no_second_one(grow):
+    for result in grow("I sleep in the [pobj] .", 3, seed=0, best_of=1):
+        assert [word["deprel"] for word in result["tree"][3:]] == ["det", "pobj", "punct"]
+
+
+def test_a_keyword_takes_its_less_usual_part_of_speech(grow):
+    [result] = grow(keywords={"book": "VERB", "flight": None}, seed=0)
+    assert [word["upos"] for word in result["tree"] if word["form"] == "book"] == ["VERB"]
+
+
+def test_the_perplexity_around_less_common_words_stays_near_the_documented_one(grow):
+    requests = [{"keywords": [word]} for word in random.Random(2).sample(commonest_words()[3000:], 60)]
+    assert Judge().perplexity([result["generated_text"] for [result] in grow(requests, seed=0, best_of=1)]) < 160
 
 
 def test_real_sentences_are_likelier_than_their_words_shuffled_over_the_tree(grow):

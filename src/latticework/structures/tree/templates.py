@@ -1,6 +1,7 @@
 """Turns a template such as `[nsubj] likes [dobj] .` into plans, by giving its words likely heads."""
 
 import heapq
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
@@ -13,6 +14,8 @@ ITEM = re.compile(r"\[(?P<label>[^\[\]\s]+)\]|(?P<word>(?:\\\S|[^\s\[\]\\])+)|(?
 FINAL_SIGNS = re.compile(r"(?<=\w)(?=[.,;:!?]+$)")
 MAX_ITEMS = 24
 DISTANCE_COST = 0.3
+DETERMINER = "det"
+USUALLY, AT_TIMES = math.log(0.9), math.log(0.02)
 
 Arc = tuple[int, int, str]  # an item, its head counted from 1, and its label
 
@@ -53,9 +56,13 @@ def split_template(template: str, usage: Usage) -> list[Item]:
 def plan_template(
     items: Sequence[Item], usage: Usage, allowed: Collection[str], binary: bool, size: int = 1
 ) -> list[Node]:
-    """Return up to `size` plans, the likeliest first. Among other items, `[root]` is one free word."""
+    """Return up to `size` plans, the likeliest first. Among other items, `[root]` is one free word.
+
+    So is a noun's placeholder after its article, as it would grow a second one.
+    """
     free = [index for index, item in enumerate(items) if item.is_label]
-    growing = [index for index in free if items[index].text != ROOT or len(items) == 1]
+    single = [index for index in free if items[index].text == ROOT or _has_article(items, index, usage)]
+    growing = [index for index in free if index not in single or len(items) == 1]
     plans = []
     for parse in parse_template(items, usage, allowed, size):
         sentence = [TreeWord(items[index].text, "X", head, label) for index, head, label in sorted(parse.arcs)]
@@ -64,7 +71,7 @@ def plan_template(
 
 
 def parse_template(items: Sequence[Item], usage: Usage, allowed: Collection[str], size: int) -> list[Parse]:
-    """Find the best projective trees in which placeholders are leaves, by Eisner's algorithm (1996)."""
+    """Find the best projective trees in which growing placeholders are leaves, by Eisner's algorithm (1996)."""
     roots = [index for index, item in enumerate(items) if item == Item(ROOT, True)]
     words = [index for index, item in enumerate(items) if not item.is_label]
     if len(roots) > 1 or not (roots or words):
@@ -76,7 +83,7 @@ def parse_template(items: Sequence[Item], usage: Usage, allowed: Collection[str]
         """Hang all items from `head` to `end`, on either side, below it."""
         if head == end:
             return [Parse(0.0, ())]
-        if items[head].is_label and label != ROOT:
+        if items[head].is_label and label != ROOT and not (end < head and _has_article(items, head, usage)):
             return []
         step = 1 if head < end else -1
         joins = (
@@ -104,6 +111,13 @@ def parse_template(items: Sequence[Item], usage: Usage, allowed: Collection[str]
     if not (parses := _best(map(rooted, roots or words), size)):
         raise ValueError("The template's words need labels, but all are banned.")
     return parses
+
+
+def _has_article(items: Sequence[Item], index: int, usage: Usage) -> bool:
+    if index == 0 or items[index - 1].is_label:
+        return False
+    is_article = usage.labels_of(items[index - 1].text).get(DETERMINER, UNSEEN) > USUALLY
+    return is_article and usage.arc(DETERMINER, items[index].text, True) > AT_TIMES
 
 
 def _labels(item: Item, usage: Usage, allowed: Collection[str]) -> dict[str, float]:
