@@ -92,7 +92,7 @@ def test_the_shipped_ner_is_exported_in_8_bits_and_finds_the_same_names(run, ner
     found, quickly = ner(text), ner(text, backend="onnx", fast=True)
     assert [entity["word"] for entity in quickly] == [entity["word"] for entity in found]
     assert ner(["", "啊"], backend="onnx", fast=True) == [[], []]
-    assert run("lattice-ner", text, "--backend", "onnx", "--fast")[0].count("PER") == 2
+    assert run("lattice-ner", text, "--backend", "onnx", "--fast")[0].count("  PER  ") == 2
 
 
 def test_what_the_backend_cannot_do_is_named(monkeypatch):

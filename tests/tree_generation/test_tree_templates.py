@@ -26,7 +26,9 @@ def all_scores(items, usage):
             continue
         if has_crossing([TreeWord("", "", head, "") for head in heads]):
             continue
-        if items[heads.index(0)].is_label or any(items[head - 1].is_label for head in heads if head):
+        on_placeholders = [(index, head - 1) for index, head in enumerate(heads) if head and items[head - 1].is_label]
+        is_own_article = (a < b and (items[b - 1].text, items[b].text) == ("the", "nsubj") for a, b in on_placeholders)
+        if items[heads.index(0)].is_label or not all(is_own_article):
             continue
         options = []
         for item, head in zip(items, heads, strict=True):
