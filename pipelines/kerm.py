@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from latticework.configuration.kerm import USED
 from latticework.modeling.kerm import TEXT_INPUTS, KermModel
@@ -26,7 +27,7 @@ from latticework.tokenization.paths.report import used_paths
 
 logger = logging.getLogger(__name__)
 
-BATCH_TOKENS = 512  # on a CPU, a larger batch outgrows the cache and is slower
+BATCH_TOKENS = 512  # for each thread of a CPU; a larger batch outgrows the cache and is slower
 WINDOW = 3  # sentences of a passage that is too long to be read whole
 LETTER, LATIN = re.compile(r"[^\W\d_]"), re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 
@@ -237,11 +238,12 @@ class KermPipeline(LatticeworkPipeline):
     def _score_rows(self, network: Network, rows: Sequence[Row], batch_size: int) -> list[Score]:
         """Pairs that no knowledge touches run apart, on the backbone alone."""
         scores = [Score(0.0, [])] * len(rows)
+        room = BATCH_TOKENS * torch.get_num_threads()
         for has_graph in (False, True):
             waiting = [place for place, row in enumerate(rows) if bool(row["entity_ids"]) == has_graph]
             waiting.sort(key=lambda place: length_of(rows[place]))
             while waiting:
-                fitting = BATCH_TOKENS // length_of(rows[waiting[-1]]) if self.device.type == "cpu" else batch_size
+                fitting = room // length_of(rows[waiting[-1]]) if self.device.type == "cpu" else batch_size
                 size = max(1, min(batch_size, fitting))
                 places, waiting = waiting[-size:], waiting[:-size]
                 names = rows[0] if has_graph else TEXT_INPUTS
